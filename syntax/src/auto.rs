@@ -1,0 +1,32 @@
+//! The syntax of Auto.
+
+mod grammar;
+mod kind;
+mod lexer;
+pub mod literal;
+mod node;
+mod parser;
+
+pub use kind::Kind;
+pub use node::{Element, Node, Token};
+
+use crate::{GreenNode, SyntaxError};
+
+#[derive(Debug, Clone)]
+pub struct Parse {
+    /// Prints back exactly the text that was parsed.
+    pub tree: GreenNode,
+    pub errors: Vec<SyntaxError>,
+}
+
+pub fn parse(text: &str) -> Parse {
+    let mut parser = parser::Parser::new(text);
+    grammar::file(&mut parser);
+    parser.finish()
+}
+
+impl Parse {
+    pub fn root(&self) -> Node<'_> {
+        Node::root(&self.tree)
+    }
+}

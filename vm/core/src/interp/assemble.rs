@@ -1,0 +1,374 @@
+//! Bytecode to the interpreter's packed form.
+//!
+//! Instructions are first selected with values as operands, then given registers, then packed.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use super::code::Opcode;
+use super::registers::{self, Steps};
+use crate::bytecode::{
+    Access, BlockId, Callee, Compiled, Edge, Exit, Function, Mark, Op, Region, Site, TooLarge, Value, Verified, Width,
+};
+use crate::ops::{Arithmetic, Binary, Type};
+
+/// `links` holds the address or slot of each symbol.
+pub fn assemble(function: &Verified, links: &[u32]) -> Result<Compiled, TooLarge> {
+    let mut selector = Selector {
+        types: Function { types: function.types.clone(), ..Function::default() },
+        definitions: function.definitions(),
+        uses: function.use_counts(),
+        links,
+        code: Vec::new(),
+    };
+    let mut blocks: Vec<_> = function.blocks.iter().map(|block| selector.block(block)).collect::<Result<_, _>>()?;
+    drop_unread(&mut blocks, selector.types.types.len());
+    let function = Function { types: selector.types.types, ..Function::clone(function) };
+    let steps: Vec<Steps> = blocks.iter().map(|block| block.iter().map(Packed::step).collect()).collect();
+    let (registers, words) = registers::allocate(&function, &steps);
+    let (areas, area_bytes) = function.area_offsets()?;
+    // A spare word breaks cycles of moves.
+    let areas_start = u32::from(u16::try_from(words + 1).map_err(|_| TooLarge)?) * 4;
+    let mut packer = Packer {
+        function: &function,
+        registers,
+        spare: words,
+        areas: areas.into_iter().map(|offset| areas_start + offset).collect(),
+        frame_size: areas_start + area_bytes,
+        units: Vec::new(),
+        marks: vec![Mark { offset: 0, site: Site(0), unwind: None }],
+        jumps: Vec::new(),
+    };
+    Ok(packer.pack(&blocks))
+}
+
+#[derive(Clone, Copy)]
+enum Operand {
+    Read(Value),
+    /// The high word of a 64-bit value.
+    ReadHigh(Value),
+    Write(Value),
+    Unit(u16),
+    Imm(u32),
+    Area(usize),
+    FrameSize,
+}
+use Operand::{Imm, Read, Unit, Write};
+
+enum Packed<'a> {
+    Plain {
+        opcode: Opcode,
+        operands: Vec<Operand>,
+        site: Option<Site>,
+        droppable: bool,
+    },
+    Const64(Value, u64),
+    /// Goes along the first edge if the comparison holds.
+    Branch(Binary, Value, Operand, &'a [Edge; 2]),
+    Jump(&'a Edge),
+}
+
+impl Packed<'_> {
+    fn step(&self) -> (Vec<Value>, Option<Value>) {
+        let read = |operand: &Operand| match *operand {
+            Read(value) | Operand::ReadHigh(value) => Some(value),
+            _ => None,
+        };
+        match self {
+            Packed::Plain { operands, .. } => (
+                operands.iter().filter_map(read).collect(),
+                operands.iter().find_map(|operand| if let Write(value) = *operand { Some(value) } else { None }),
+            ),
+            Packed::Const64(value, _) => (Vec::new(), Some(*value)),
+            Packed::Branch(_, left, right, edges) => {
+                (edges.iter().flat_map(|edge| &edge.args).copied().chain([*left]).chain(read(right)).collect(), None)
+            }
+            Packed::Jump(edge) => (edge.args.clone(), None),
+        }
+    }
+}
+
+/// Removes the constants and comparisons that were folded into all their users.
+fn drop_unread(blocks: &mut [Vec<Packed>], values: usize) {
+    let mut read = vec![false; values];
+    for block in blocks.iter_mut().rev() {
+        block.reverse();
+        block.retain(|inst| {
+            let (reads, written) = inst.step();
+            let droppable = matches!(inst, Packed::Plain { droppable: true, .. } | Packed::Const64(..));
+            let keep = !droppable || written.is_some_and(|value| read[value.index()]);
+            reads.iter().filter(|_| keep).for_each(|value| read[value.index()] = true);
+            keep
+        });
+        block.reverse();
+    }
+}
+
+struct Selector<'a> {
+    /// Only its types are used: the function's own, and then those of our temporaries.
+    types: Function,
+    definitions: Vec<Option<&'a Op>>,
+    uses: Vec<u32>,
+    links: &'a [u32],
+    code: Vec<Packed<'a>>,
+}
+
+impl<'a> Selector<'a> {
+    fn constant(&self, value: Value) -> Option<u32> {
+        match self.definitions[value.index()]? {
+            Op::Const(bits) if self.types.type_of(value) == Type::I32 => Some(*bits as u32),
+            Op::Symbol(symbol) => Some(self.links[symbol.index()]),
+            _ => None,
+        }
+    }
+
+    fn sized(&self, value: Value, narrow: Opcode, wide: Opcode) -> Opcode {
+        if self.types.type_of(value).words() == 1 { narrow } else { wide }
+    }
+
+    fn push(&mut self, opcode: Opcode, operands: &[Operand], site: Option<Site>) {
+        self.code.push(Packed::Plain { opcode, operands: operands.to_vec(), site, droppable: false });
+    }
+
+    fn pure(&mut self, opcode: Opcode, operands: &[Operand]) {
+        self.code.push(Packed::Plain { opcode, operands: operands.to_vec(), site: None, droppable: true });
+    }
+
+    fn block(&mut self, block: &'a crate::bytecode::Block) -> Result<Vec<Packed<'a>>, TooLarge> {
+        for inst in &block.insts {
+            self.inst(inst.result, &inst.op)?;
+        }
+        match &block.exit {
+            Exit::Jump(edge) => self.code.push(Packed::Jump(edge)),
+            Exit::Branch(test, edges) => self.code.push(match self.definitions[test.index()] {
+                Some(&Op::Binary(op, a, b)) if op.is_comparison() && self.types.type_of(a) == Type::I32 => {
+                    Packed::Branch(op, a, self.constant(b).map_or(Read(b), Imm), edges)
+                }
+                _ => Packed::Branch(Binary::Ne, *test, Imm(0), edges),
+            }),
+            Exit::Return(None) => self.push(Opcode::Return, &[], None),
+            &Exit::Return(Some(value)) => {
+                self.push(self.sized(value, Opcode::Return32, Opcode::Return64), &[Read(value)], None);
+            }
+            Exit::Trap(site) => self.push(Opcode::Trap, &[], Some(*site)),
+        }
+        Ok(core::mem::take(&mut self.code))
+    }
+
+    fn inst(&mut self, result: Option<Value>, op: &Op) -> Result<(), TooLarge> {
+        let d = result.map_or(Unit(0), Write);
+        let wide = result.filter(|&value| self.types.type_of(value).words() == 2);
+        match *op {
+            Op::Const(bits) => match wide {
+                Some(value) => self.code.push(Packed::Const64(value, bits)),
+                None => self.pure(Opcode::Const, &[d, Imm(bits as u32)]),
+            },
+            Op::Symbol(symbol) => self.pure(Opcode::Const, &[d, Imm(self.links[symbol.index()])]),
+            Op::Area(area) => self.pure(Opcode::Area, &[d, Operand::Area(area.index())]),
+            Op::Unary(op, a) => {
+                let code = Arithmetic::Unary(op, self.types.type_of(a)).code();
+                self.pure(Opcode::Arithmetic, &[d, Read(a), Read(a), Unit(code)]);
+            }
+            Op::Binary(op, a, b) => self.binary(d, op, a, b),
+            Op::Select(test, a, b) => {
+                self.pure(self.sized(a, Opcode::Select, Opcode::Select64), &[d, Read(test), Read(a), Read(b)]);
+            }
+            Op::Load(access) => {
+                let opcode = match access.width {
+                    Width::U8 => Opcode::LoadU8,
+                    Width::I8 => Opcode::LoadI8,
+                    Width::U16 => Opcode::LoadU16,
+                    Width::I16 => Opcode::LoadI16,
+                    Width::Full if wide.is_some() => Opcode::Load64,
+                    Width::Full => Opcode::Load32,
+                };
+                self.access(opcode, Opcode::DeviceLoad, d, access);
+            }
+            Op::Store(access, value) => {
+                let opcode = match access.width {
+                    Width::U8 | Width::I8 => Opcode::Store8,
+                    Width::U16 | Width::I16 => Opcode::Store16,
+                    Width::Full => self.sized(value, Opcode::Store32, Opcode::Store64),
+                };
+                self.access(opcode, Opcode::DeviceStore, Read(value), access);
+            }
+            Op::Call(callee, ref args, site) => self.call(d, callee, args, site)?,
+            Op::Check(test, site) => self.push(Opcode::Check, &[Read(test)], Some(site)),
+            Op::Index(index, len, site) => match self.constant(len) {
+                Some(len) => self.push(Opcode::IndexImm, &[d, Read(index), Imm(len)], Some(site)),
+                None => self.push(Opcode::Index, &[d, Read(index), Read(len)], Some(site)),
+            },
+            Op::Poll(site) => self.push(Opcode::Poll, &[Operand::FrameSize], Some(site)),
+        }
+        Ok(())
+    }
+
+    fn binary(&mut self, d: Operand, op: Binary, a: Value, b: Value) {
+        let ty = self.types.type_of(a);
+        let scaled =
+            |product: Value| match *self.definitions[product.index()].filter(|_| self.uses[product.index()] == 1)? {
+                Op::Binary(Binary::Mul, value, scale) => Some((value, self.constant(scale)?)),
+                Op::Binary(Binary::Shl, value, count) => Some((value, 1u32.wrapping_shl(self.constant(count)?))),
+                _ => None,
+            };
+        if op == Binary::Add
+            && let Some((base, (value, scale))) = scaled(b).map(|s| (a, s)).or_else(|| scaled(a).map(|s| (b, s)))
+        {
+            return self.pure(Opcode::AddScaled, &[d, Read(base), Imm(scale), Read(value)]);
+        }
+        match (Opcode::of_binary(op, ty), self.constant(b)) {
+            (Some((_, Some(opcode))), Some(constant)) => self.pure(opcode, &[d, Read(a), Imm(constant)]),
+            (Some((opcode, _)), _) => self.pure(opcode, &[d, Read(a), Read(b)]),
+            (None, _) => self.pure(Opcode::Arithmetic, &[d, Read(a), Read(b), Unit(Arithmetic::Binary(op, ty).code())]),
+        }
+    }
+
+    fn access(&mut self, opcode: Opcode, on_device: Opcode, value: Operand, access: Access) {
+        let (mut address, mut offset) = (access.address, access.offset);
+        if offset > if matches!(access.region, Region::Device(_)) { 0 } else { u16::MAX.into() } {
+            let sum = self.types.new_value(Type::I32);
+            self.pure(Opcode::AddImm, &[Write(sum), Read(address), Imm(offset)]);
+            (address, offset) = (sum, 0);
+        }
+        match access.region {
+            Region::Device(site) => {
+                self.push(on_device, &[value, Read(address), Unit(access.width.bytes(Type::I32) as u16)], Some(site));
+            }
+            Region::Data | Region::Header => self.push(opcode, &[value, Read(address), Unit(offset as u16)], None),
+        }
+    }
+
+    fn call(&mut self, d: Operand, callee: Callee, args: &[Value], site: Site) -> Result<(), TooLarge> {
+        let halves = |&arg: &Value| {
+            [Read(arg), Operand::ReadHigh(arg)].into_iter().take(self.types.type_of(arg).words() as usize)
+        };
+        let mut words: Vec<_> = args.iter().flat_map(halves).collect();
+        let count = Unit(u8::try_from(words.len()).map_err(|_| TooLarge)?.into());
+        let (opcode, target) = match callee {
+            Callee::Direct(symbol) => (Opcode::Call, vec![Imm(self.links[symbol.index()]), count]),
+            Callee::Indirect(slot) => (Opcode::CallIndirect, vec![Read(slot), Unit(0), count]),
+            Callee::Service(service) => {
+                words.resize(4, Unit(0));
+                (Opcode::Service, vec![Unit(service as u16)])
+            }
+        };
+        self.push(opcode, &[&[Operand::FrameSize], &target[..], &words, &[d]].concat(), Some(site));
+        Ok(())
+    }
+}
+
+struct Packer<'a> {
+    function: &'a Function,
+    registers: Vec<u32>,
+    spare: u32,
+    areas: Vec<u32>,
+    frame_size: u32,
+    units: Vec<u16>,
+    marks: Vec<Mark>,
+    /// The start of each jump, the position of its `to`, and its target.
+    jumps: Vec<(usize, usize, BlockId)>,
+}
+
+impl Packer<'_> {
+    fn pack(&mut self, blocks: &[Vec<Packed>]) -> Compiled {
+        self.operand(Operand::FrameSize);
+        let mut starts = Vec::new();
+        for (index, block) in blocks.iter().enumerate() {
+            starts.push(self.units.len());
+            block.iter().for_each(|inst| self.inst(inst, BlockId(index as u32 + 1)));
+        }
+        for (start, field, target) in core::mem::take(&mut self.jumps) {
+            self.aim(start, field, starts[target.index()]);
+        }
+        let code = self.units.iter().flat_map(|unit| unit.to_le_bytes()).collect();
+        Compiled { code, marks: core::mem::take(&mut self.marks) }
+    }
+
+    fn aim(&mut self, start: usize, field: usize, target: usize) {
+        let distance = (target as u32).wrapping_sub(start as u32).wrapping_mul(2);
+        self.units[field..field + 2].copy_from_slice(&[distance as u16, (distance >> 16) as u16]);
+    }
+
+    fn operand(&mut self, operand: Operand) {
+        match operand {
+            Read(value) | Write(value) => self.units.push(self.registers[value.index()] as u16),
+            Operand::ReadHigh(value) => self.units.push(self.registers[value.index()] as u16 + 1),
+            Unit(unit) => self.units.push(unit),
+            Imm(imm) => self.units.extend([imm as u16, (imm >> 16) as u16]),
+            Operand::Area(area) => self.operand(Imm(self.areas[area])),
+            Operand::FrameSize => self.operand(Imm(self.frame_size)),
+        }
+    }
+
+    /// Returns where the instruction starts.
+    fn emit(&mut self, opcode: Opcode, operands: &[Operand]) -> usize {
+        let start = self.units.len();
+        self.units.push(opcode as u16);
+        operands.iter().for_each(|&operand| self.operand(operand));
+        start
+    }
+
+    fn inst(&mut self, inst: &Packed, next: BlockId) {
+        match *inst {
+            Packed::Plain { opcode, ref operands, site, .. } => {
+                let offset = self.emit(opcode, operands) as u32 * 2;
+                self.marks.extend(site.map(|site| Mark { offset, site, unwind: None }));
+            }
+            Packed::Const64(value, bits) => {
+                self.emit(Opcode::Const, &[Write(value), Imm(bits as u32)]);
+                self.emit(Opcode::Const, &[Operand::ReadHigh(value), Imm((bits >> 32) as u32)]);
+            }
+            Packed::Jump(edge) => self.follow(edge, Some(next)),
+            Packed::Branch(op, left, right, [yes, no]) => {
+                let (yes_is_bare, no_is_bare) = (self.moves(yes).is_empty(), self.moves(no).is_empty());
+                let invert = no_is_bare && (yes.to == next || !yes_is_bare);
+                let (op, taken, other) = match op.negated(Type::I32) {
+                    Some(negated) if invert => (negated, no, yes),
+                    _ => (op, yes, no),
+                };
+                let (with_register, with_imm) = Opcode::of_branch(op).expect("every comparison has a branch");
+                let start =
+                    self.emit(if let Imm(_) = right { with_imm } else { with_register }, &[Read(left), right, Imm(0)]);
+                let field = self.units.len() - 2;
+                if yes_is_bare || no_is_bare {
+                    self.jumps.push((start, field, taken.to));
+                    self.follow(other, Some(next));
+                } else {
+                    self.follow(other, None);
+                    self.aim(start, field, self.units.len());
+                    self.follow(taken, Some(next));
+                }
+            }
+        }
+    }
+
+    /// The words that an edge moves, as (to, from).
+    fn moves(&self, edge: &Edge) -> Vec<(u32, u32)> {
+        let pairs = self.function.blocks[edge.to.index()].params.iter().zip(&edge.args);
+        let words = pairs.flat_map(|(param, arg)| {
+            let (to, from) = (self.registers[param.index()], self.registers[arg.index()]);
+            (0..self.function.type_of(*param).words()).map(move |word| (to + word, from + word))
+        });
+        words.filter(|(to, from)| to != from).collect()
+    }
+
+    fn follow(&mut self, edge: &Edge, next: Option<BlockId>) {
+        let mut moves = self.moves(edge);
+        while let Some(&(blocked, _)) = moves.first() {
+            let is_ready = |index: usize| moves.iter().all(|&(_, from)| from != moves[index].0);
+            let Some(index) = (0..moves.len()).find(|&index| is_ready(index)) else {
+                self.emit(Opcode::Move, &[Unit(self.spare as u16), Unit(blocked as u16)]);
+                moves.iter_mut().filter(|(_, from)| *from == blocked).for_each(|(_, from)| *from = self.spare);
+                continue;
+            };
+            let (to, from) = moves[index];
+            let pair = moves.get(index + 1) == Some(&(to + 1, from + 1)) && is_ready(index + 1);
+            self.emit(if pair { Opcode::Move64 } else { Opcode::Move }, &[Unit(to as u16), Unit(from as u16)]);
+            moves.drain(index..=index + usize::from(pair));
+        }
+        if next != Some(edge.to) {
+            let start = self.emit(Opcode::Jump, &[Imm(0)]);
+            self.jumps.push((start, start + 1, edge.to));
+        }
+    }
+}
