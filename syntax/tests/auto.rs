@@ -22,62 +22,80 @@ fn check(text: &str, expected: Expect) {
 
 #[test]
 fn operators_bind_as_specified() {
-    check("a = b || c && d == e < f .. g | h ^ i & j << k + l * -m.n\nx ?? y ? 1 : 2\na >>= b >> 1", expect![[r#"
+    check(
+        "a = b || c && d == e < f .. g | h ^ i & j << k + l * -m.n\nx ?? y ? 1 : 2\na >>= b >> 1",
+        expect![[r#"
         Binary(a = Binary(b || Binary(c && Binary(d == Binary(e < Binary(f .. Binary(g | Binary(h ^ Binary(i & Binary(j << Binary(k + Binary(l * Prefix(- Member(m . n))))))))))))))
         Ternary(Binary(x ?? y) ? 1 : 2)
         Binary(a >>= Binary(b >> 1))
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn a_hyphen_between_letters_is_part_of_a_name() {
-    check("duty-cycle\nduty-1\nduty - cycle\npair.0.1\n7.str()", expect![[r#"
+    check(
+        "duty-cycle\nduty-1\nduty - cycle\npair.0.1\n7.str()",
+        expect![[r#"
         NameRef(duty-cycle)
         Binary(duty - 1)
         Binary(duty - cycle)
         Member(Member(pair . 0) . 1)
         Call(Member(7 . str) Args(( )))
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn indentation_tells_a_chain_from_a_field_of_self() {
-    check("xs\n    .len()\n.count = 1\nf\n(1)", expect![[r#"
+    check(
+        "xs\n    .len()\n.count = 1\nf\n(1)",
+        expect![[r#"
         Call(Member(xs . len) Args(( )))
         Binary(SelfField(. count) = 1)
         NameRef(f)
         Paren(( 1 ))
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn angle_brackets_and_braces_depend_on_what_follows() {
-    check("f<int>(1)\na < b\nif p { q }\nP { x: 1 }\n{ x: 1 }\n{ x }", expect![[r#"
+    check(
+        "f<int>(1)\na < b\nif p { q }\nP { x: 1 }\n{ x: 1 }\n{ x }",
+        expect![[r#"
         Call(Instantiate(f TypeArgs(< PathType(int) >)) Args(( 1 )))
         Binary(a < b)
         If(if p Block({ q }))
         StructLiteral(P { Pair(x : 1) })
         Record({ Pair(x : 1) })
         Block({ x })
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn holes_nest() {
-    check(r#"f"$a.b. ${g("}")} {{$""#, expect![[r#"
+    check(
+        r#"f"$a.b. ${g("}")} {{$""#,
+        expect![[r#"
         Format(f" Hole($ Member(a . b)) .  Hole(${ Call(g Args(( "}" ))) })  {{$ ")
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn one_mistake_is_one_error_and_spares_its_neighbours() {
-    check("fn a() {\n    let = 1\n    g(1 2)\nfn b() int { 1 }\ntask T { }", expect![[r#"
+    check(
+        "fn a() {\n    let = 1\n    g(1 2)\nfn b() int { 1 }\ntask T { }",
+        expect![[r#"
         Function(fn a Params(( )) Block({ Binding(let Error() = 1) Call(g Args(( 1 Error() Error(2) ))) Error()))
         Function(fn b Params(( )) PathType(int) Block({ 1 }))
         17..18: expected a name, found `=`
         29..30: expected `,` or `)`, found `2`
         49..53: tasks are not supported
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]

@@ -1,1 +1,42 @@
+//! The Auto front end: from a file's text to fragments of bytecode, as queries on each declaration.
+//!
+//! Queries can form cycles through constants and inferred types. Each such query starts a cycle from an answer that
+//! means "broken", and `diagnostics` finds and reports the cycles that stay so.
 
+mod behaviour;
+mod body;
+mod check;
+mod constant;
+mod decl;
+mod diagnostics;
+mod hir;
+mod imports;
+mod items;
+mod layout;
+mod lower;
+mod methods;
+mod names;
+mod package;
+mod prelude;
+mod program;
+mod ty;
+mod unit;
+
+pub use decl::{Decl, DeclKind, Place, module, parse};
+pub use diagnostics::{declarations, dependencies, file_diagnostics};
+pub use hir::NodeId;
+pub use imports::{imported_files, module_name, modules};
+pub use lower::{BROKEN, broken};
+pub use package::{MANIFEST, Manifest, manifest, package_of};
+pub use program::{main_loop, setup_hash, tests};
+pub use ty::{Instance, Ty};
+pub use unit::{Build, Part, Unit, Variable, code, interface_hash};
+
+/// Ends a cycle whose answers keep changing, which only a broken program can cause.
+fn settled<V: Clone>(cycle: &salsa::Cycle, last: &V, new: V) -> V {
+    if cycle.iteration() > 12 { last.clone() } else { new }
+}
+
+fn settle<V: Clone, K>(_: &dyn autolive_base::Db, cycle: &salsa::Cycle, last: &V, new: V, _: K) -> V {
+    settled(cycle, last, new)
+}

@@ -1,1 +1,75 @@
+//! Whole-program questions: is the project sound, and what does it need in order to run?
 
+mod build;
+pub mod dump;
+
+pub use autolive_auto::{Build, MANIFEST, Manifest};
+use autolive_auto::{
+    Decl, declarations, dependencies, file_diagnostics, imported_files, manifest, modules, package_of,
+};
+use autolive_base::{Db, Diagnostic, File, Hash, in_parallel};
+pub use autolive_ir::image::Image;
+pub use build::{image, test_images};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The files of the program, each after those that it imports.
+pub fn files(db: &dyn Db) -> &[File] {
+    modules(db)
+}
+
+pub fn diagnostics(db: &dyn Db, file: File) -> &[Diagnostic] {
+    if file.path(db).ends_with(MANIFEST) { &manifest(db, file).diagnostics } else { file_diagnostics(db, file) }
+}
+
+/// The manifest of the project's own package.
+pub fn settings(db: &dyn Db) -> Option<&Manifest> {
+    package_of(db, db.project().entry(db)).map(|file| manifest(db, file))
+}
+
+/// The folders in which a package keeps its sources, given its manifest.
+pub fn source_folders(db: &dyn Db, package: File) -> &[std::path::PathBuf] {
+    &manifest(db, package).sources
+}
+
+/// Checks the whole program on all cores. It is for a cold start: after an edit, `check` alone is quicker.
+pub fn warm_up(db: &dyn Db) {
+    let mut level = vec![db.project().entry(db)];
+    let mut seen = FxHashSet::from_iter(level.clone());
+    while !level.is_empty() {
+        in_parallel(db, &level, |db, &file| _ = imported_files(db, file));
+        level = level
+            .iter()
+            .flat_map(|&file| imported_files(db, file))
+            .copied()
+            .filter(|&file| seen.insert(file))
+            .collect();
+    }
+    in_parallel(db, modules(db), |db, &file| _ = file_diagnostics(db, file));
+}
+
+/// The diagnostics of the whole program, file by file.
+pub fn check(db: &dyn Db) -> Vec<Diagnostic> {
+    let mut seen = FxHashSet::default();
+    let manifests = modules(db).iter().filter_map(|&file| package_of(db, file)).filter(|&package| seen.insert(package));
+    manifests.chain(modules(db).iter().copied()).flat_map(|file| diagnostics(db, file)).cloned().collect()
+}
+
+/// Stays the same while only comments and layout are edited.
+pub fn syntax_hash(db: &dyn Db) -> Hash {
+    Hash::of(&Vec::from_iter(modules(db).iter().map(|&file| file_syntax_hash(db, file))))
+}
+
+#[salsa::tracked(returns(copy))]
+fn file_syntax_hash(db: &dyn Db, file: File) -> Hash {
+    Hash::of(&Vec::from_iter(declarations(db, file).iter().map(|decl| (decl.name(db), decl.hir(db).digest()))))
+}
+
+/// For each declaration, those that name or call it.
+#[salsa::tracked]
+pub fn reverse_dependencies<'db>(db: &'db dyn Db) -> FxHashMap<Decl<'db>, Vec<Decl<'db>>> {
+    let mut users = FxHashMap::<_, Vec<_>>::default();
+    for &user in modules(db).iter().flat_map(|&file| declarations(db, file)) {
+        dependencies(db, user).iter().for_each(|&used| users.entry(used).or_default().push(user));
+    }
+    users
+}

@@ -1,6 +1,6 @@
 //! The values of literal tokens.
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Suffix {
     None,
     Uint,

@@ -11,6 +11,7 @@ pub const MAGIC: u32 = u32::from_le_bytes(*b"ALIV");
 pub const VERSION: u32 = 1;
 
 #[repr(transparent)]
+#[derive(Default)]
 pub struct Word(AtomicU32);
 
 impl Word {
@@ -44,6 +45,8 @@ pub struct Control {
     pub report: Report<Word>,
     /// The clock ticks that the program has run for, low word first. Waiting for the host is left out.
     pub ticks: [Word; 2],
+    /// Where the interpreter's frames end while it waits in a service, or zero.
+    pub(crate) frames_end: Word,
     /// Where native code finds the firmware's routines, by [`native::Entry::index`].
     pub entries: [Word; native::Entry::COUNT],
 }

@@ -2,7 +2,8 @@
 //!
 //! It keeps all its state in the control block, so a service may re-enter it from inside the program.
 
-use crate::control::{self, Control, Outcome, Request, State, slot};
+use crate::control::{self, Control, Outcome, Report, Request, State, Word, slot};
+use crate::interp::{self, Environment};
 use crate::memory::Memory;
 use crate::record::{self, Record};
 use crate::service::{self, Service};
@@ -28,6 +29,9 @@ pub trait Platform: Sized {
     /// Returns whether interrupts were already masked.
     fn mask_interrupts(&self) -> bool;
     fn unmask_interrupts(&self);
+    /// For the interpreter. An error is a bus fault.
+    fn read_device(&self, address: u32, bytes: u32) -> Result<u32, Unwound>;
+    fn write_device(&self, address: u32, bytes: u32, value: u32) -> Result<(), Unwound>;
 }
 
 pub struct Loader<P> {
@@ -75,6 +79,7 @@ impl<P: Platform> Loader<P> {
             Some(State::Looping) => slot::STEP,
             _ => return self.platform.idle(u64::MAX),
         };
+        self.control().frames_end.set(0);
         let start = self.platform.ticks();
         let result = self.call(root);
         self.count_ticks(self.platform.ticks().wrapping_sub(start));
@@ -270,6 +275,46 @@ impl<P: Platform> Loader<P> {
         }
         self.count_ticks(start_ticks.wrapping_sub(self.platform.ticks()));
         self.output_room() != 0
+    }
+}
+
+impl<P: Platform> Loader<P> {
+    /// Runs packed code, with its frames above any that are live and below `stack_end`.
+    pub fn interpret(&self, address: u32, stack_end: u32) -> Result<u32, Unwound> {
+        let Control { frames_end, settings, .. } = self.control();
+        let outer = frames_end.get();
+        let result = interp::run(self.memory, self, address, outer.max(settings.stack_bottom.get())..stack_end);
+        frames_end.set(outer);
+        result.map(|bits| bits as u32)
+    }
+}
+
+impl<P: Platform> Environment for Loader<P> {
+    #[inline(always)]
+    fn code(&self, slot: u32) -> u32 {
+        self.slot(slot)
+    }
+
+    fn service(&self, service: Service, args: [u32; 4], free_stack: u32, trace: &dyn Fn()) -> Result<u64, Unwound> {
+        self.control().frames_end.set(free_stack);
+        Loader::service(self, service, args, trace)
+    }
+
+    #[inline(always)]
+    fn wants_attention(&self) -> bool {
+        self.control().attention.get() != 0
+    }
+
+    fn read_device(&self, address: u32, bytes: u32) -> Result<u32, Unwound> {
+        self.platform.read_device(address, bytes)
+    }
+
+    fn write_device(&self, address: u32, bytes: u32, value: u32) -> Result<(), Unwound> {
+        self.platform.write_device(address, bytes, value)
+    }
+
+    fn report(&self) -> &Report<Word> {
+        &self.control().report
     }
 }
 

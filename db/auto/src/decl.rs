@@ -1,0 +1,162 @@
+//! Declarations: the unit of everything that is derived.
+//!
+//! An edit reaches a declaration only if its text hash changes, and goes on from there only if its syntax hash does.
+//! Offsets stay in side tables that no check reads.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use autolive_base::{Db, File, Hashed, Span, TextRange, TextSize};
+use autolive_syntax::{GreenNode, SyntaxError, auto};
+
+use crate::hir::{self, Hir, Name, NodeId, Shape};
+
+/// Known by its file, parent, kind, name, and position among namesakes.
+#[salsa::tracked(debug)]
+pub struct Decl<'db> {
+    #[returns(copy)]
+    pub file: File,
+    #[returns(copy)]
+    pub parent: Option<Decl<'db>>,
+    #[returns(copy)]
+    pub kind: DeclKind,
+    pub name: Name,
+    #[returns(copy)]
+    pub ordinal: u32,
+    #[tracked]
+    pub source: Hashed<GreenNode>,
+    /// From the start of the parent.
+    #[tracked]
+    #[returns(copy)]
+    offset: TextSize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum DeclKind {
+    /// A whole file, whose body is its top-level code.
+    Module,
+    Function,
+    Struct,
+    Enum,
+    Spec,
+    Ext,
+    Alias,
+    Const,
+    Global,
+    /// The default of a field or a parameter.
+    Default,
+    /// The condition of a `#if` or `#is` that holds declarations.
+    Guard,
+}
+
+/// A declaration as its parent sees it.
+#[derive(Debug, Clone, PartialEq, Eq, salsa::SalsaValue)]
+pub struct Member<'db> {
+    pub decl: Decl<'db>,
+    /// The parent's first node after it.
+    pub at: NodeId,
+    /// The parent's nodes that can see it, if not all can.
+    pub block: Option<Range<u32>>,
+    /// It exists only while each of these keeps the given branch.
+    pub guards: Vec<(Decl<'db>, u32)>,
+}
+
+/// A place in the source that stays the same when text elsewhere moves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, salsa::SalsaValue)]
+pub struct Place<'db> {
+    pub decl: Decl<'db>,
+    pub node: NodeId,
+}
+
+#[derive(PartialEq, Eq, salsa::SalsaValue)]
+pub(crate) struct Lowered<'db> {
+    pub hir: Arc<Hashed<Hir>>,
+    pub members: Vec<Member<'db>>,
+    /// By node, from the start of the declaration.
+    pub ranges: Vec<TextRange>,
+}
+
+#[salsa::tracked(no_eq)]
+pub fn parse(db: &dyn Db, file: File) -> auto::Parse {
+    auto::parse(file.text(db))
+}
+
+#[salsa::tracked]
+pub(crate) fn syntax_errors(db: &dyn Db, file: File) -> Vec<SyntaxError> {
+    parse(db, file).errors.clone()
+}
+
+#[salsa::tracked(returns(copy))]
+pub fn module(db: &dyn Db, file: File) -> Decl<'_> {
+    let source = Hashed::new(parse(db, file).tree.clone());
+    Decl::new(db, file, None, DeclKind::Module, Name::default(), 0, source, 0.into())
+}
+
+#[salsa::tracked(no_eq)]
+fn lowered<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Lowered<'db> {
+    hir::lower(db, decl)
+}
+
+#[salsa::tracked]
+impl<'db> Decl<'db> {
+    #[salsa::tracked(returns(deref))]
+    pub fn hir(self, db: &'db dyn Db) -> Arc<Hashed<Hir>> {
+        lowered(db, self).hir.clone()
+    }
+
+    #[salsa::tracked(returns(deref))]
+    pub fn shape(self, db: &'db dyn Db) -> Arc<Hashed<Shape>> {
+        self.hir(db).shape.clone()
+    }
+
+    #[salsa::tracked(returns(deref))]
+    pub fn members(self, db: &'db dyn Db) -> Vec<Member<'db>> {
+        lowered(db, self).members.clone()
+    }
+}
+
+impl<'db> Decl<'db> {
+    /// Whether it is a function or a constant of a type, an `ext` or a spec.
+    pub fn is_method(self, db: &'db dyn Db) -> bool {
+        use DeclKind::*;
+        matches!(self.kind(db), Function | Const)
+            && self.parent(db).is_some_and(|parent| matches!(parent.kind(db), Struct | Enum | Spec | Ext))
+    }
+
+    pub fn is_builtin(self, db: &'db dyn Db) -> bool {
+        self.file(db).is_builtin(db)
+    }
+
+    /// This declaration, and then those around it.
+    pub fn ancestors(self, db: &'db dyn Db) -> impl Iterator<Item = Decl<'db>> {
+        std::iter::successors(Some(self), |decl| decl.parent(db))
+    }
+
+    pub fn at(self, node: NodeId) -> Place<'db> {
+        Place { decl: self, node }
+    }
+
+    /// Where its name is.
+    pub fn place(self) -> Place<'db> {
+        self.at(NodeId::NAME)
+    }
+
+    /// Such as `pid.Controller.step`. It is the same in every run, and differs between declarations.
+    pub fn qualified_name(self, db: &'db dyn Db) -> String {
+        let Some(parent) = self.parent(db) else { return crate::imports::module_name(db, self.file(db)).clone() };
+        let (parent, name) = (parent.qualified_name(db), self.name(db));
+        match (self.kind(db), self.ordinal(db)) {
+            (DeclKind::Default, _) => format!("{parent}.{name}.default"),
+            (DeclKind::Ext, _) | (_, 0) => format!("{parent}.{name}"),
+            (_, ordinal) => format!("{parent}.{name}#{ordinal}"),
+        }
+    }
+}
+
+impl Place<'_> {
+    pub fn span(self, db: &dyn Db) -> Span {
+        let start: TextSize = self.decl.ancestors(db).map(|decl| decl.offset(db)).sum();
+        let range = lowered(db, self.decl).ranges.get(self.node.0 as usize).copied().unwrap_or_default();
+        Span { file: self.decl.file(db), range: range + start }
+    }
+}

@@ -1,0 +1,307 @@
+//! From checked bodies to bytecode.
+//!
+//! A scalar is passed in a register and anything else by address; a result that is no scalar goes to an address that
+//! comes first; and what has no size is not passed at all. A view is borrowed, and everything else is owned.
+
+mod arithmetic;
+mod calls;
+mod closures;
+mod display;
+mod exprs;
+mod glue;
+mod intrinsics;
+mod places;
+mod roots;
+mod values;
+
+use autolive_base::Db;
+use autolive_ir::{Address, Builder, Draft, Fragment, Reason};
+use autolive_vm::bytecode::{BlockId, Value};
+use rustc_hash::FxHashMap;
+
+pub(crate) use arithmetic::literal_bits;
+pub(crate) use closures::{closure_interface, kept_slot_type};
+
+use crate::behaviour::modes;
+use crate::body::{Body, Id, LocalId};
+use crate::check::body;
+use crate::hir::Mode;
+use crate::ty::{Instance, Ty};
+use crate::unit::{Build, Part, Unit, Variable};
+
+/// The fields of a list's or a slice's object.
+pub(crate) const LIST_LEN: u32 = 8;
+const LIST_CAPACITY: u32 = 12;
+pub(crate) const LIST_DATA: u32 = 16;
+
+/// The message of the trap that stands in for code with errors.
+pub const BROKEN: &str = "this code has errors";
+
+struct Lowerer<'a, 'db> {
+    db: &'db dyn Db,
+    build: Build,
+    code: Builder<Unit<'db>>,
+    instance: Option<Instance<'db>>,
+    body: &'a Body<'db>,
+    locals: FxHashMap<LocalId, Storage>,
+    kept: FxHashMap<LocalId, Variable<'db>>,
+    /// What must be done on leaving the scopes that are open, outermost first.
+    cleanups: Vec<Cleanup<'db>>,
+    loops: Vec<Loop>,
+    /// How many branches and loops surround this point.
+    depth: u32,
+    result: Outcome<'db>,
+    inert: FxHashMap<Id, bool>,
+}
+
+#[derive(Clone, Copy)]
+struct Storage {
+    /// It holds the value, or the cell that does if the local is boxed.
+    slot: Address,
+    /// Whether something other than this function's own statements can change it.
+    shared: bool,
+    /// Whether nothing can.
+    frozen: bool,
+    /// The cleanup that releases it, and the depth of its binding.
+    owner: Option<(usize, u32)>,
+}
+
+#[derive(Clone, Copy)]
+enum Cleanup<'db> {
+    Release(Address, Ty<'db>),
+    /// A `mut` parameter that was moved to a cell goes back to the caller.
+    WriteBack {
+        from: Address,
+        to: Address,
+        ty: Ty<'db>,
+    },
+    Cancelled,
+}
+
+#[derive(Clone, Copy)]
+struct Loop {
+    next: BlockId,
+    end: BlockId,
+    cleanups: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Outcome<'db> {
+    /// With the address for it, unless it is a scalar.
+    Value(Ty<'db>, Option<Address>),
+    /// The loader is told whether to go on, and `return` says no.
+    Flag,
+}
+
+/// A value that can be read. Whether it is owned is for the code that holds it to know.
+#[derive(Clone, Copy)]
+enum Held {
+    Scalar(Value),
+    Memory(Address),
+}
+
+pub(crate) fn unit<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Draft<Unit<'db>> {
+    let nothing = Body::default();
+    let instance = match *unit.part(db) {
+        Part::Function(instance) | Part::Closure(instance, _) | Part::Setup(instance) | Part::Step(instance) => {
+            Some(instance)
+        }
+        Part::Initialise(Variable::Kept(instance, ..)) => Some(instance),
+        Part::Initialise(Variable::Global(global)) => Some(Instance::of(db, global, &[])),
+        _ => None,
+    };
+    let body = instance.map_or(&nothing, |instance| body(db, instance));
+    if instance.is_some() && body.has_errors() {
+        return Draft::of(&broken(unit));
+    }
+    let mut this = Lowerer::new(db, unit, build, instance, body);
+    match (unit.part(db), instance) {
+        (Part::Function(_), Some(instance)) => this.function(instance),
+        (&Part::Closure(_, routine), _) => this.closure_code(routine),
+        (Part::Setup(_), _) => this.setup(),
+        (Part::Step(_), _) => this.step(),
+        (Part::Initialise(variable), _) => this.initialiser(variable),
+        (Part::Entry, _) => this.entry(),
+        (&Part::Test(test), _) => this.test_entry(test),
+        (&Part::Adapter(function), _) => this.adapter(function),
+        (&Part::Glue(glue, ty), _) => this.glue(glue, ty),
+        (Part::Variable(_) | Part::Function(_), _) => {}
+    }
+    this.code.finish()
+}
+
+pub fn broken(unit: Unit<'_>) -> Fragment<Unit<'_>> {
+    let mut code = Builder::new(unit);
+    code.trap(Reason::Stated(BROKEN.into()));
+    code.finish().finish()
+}
+
+/// Code that gives the address of the node's value.
+pub(crate) fn comptime_value<'db>(
+    db: &'db dyn Db,
+    instance: Instance<'db>,
+    body: &Body<'db>,
+    before: &[Id],
+    id: Id,
+) -> Fragment<Unit<'db>> {
+    let mut this = Lowerer::new(db, Unit::new(db, Part::Function(instance)), Build::Comptime, Some(instance), body);
+    this.result = Outcome::Flag;
+    this.code.returns(Some(autolive_vm::ops::Type::I32));
+    before.iter().for_each(|&statement| this.statement(statement));
+    let place = this.code.area(body[id].ty.size(db));
+    this.store(id, place);
+    this.code.ret(Some(place.base));
+    this.code.finish().finish()
+}
+
+pub(crate) fn comptime_closure<'db>(
+    db: &'db dyn Db,
+    instance: Instance<'db>,
+    body: &Body<'db>,
+    routine: usize,
+) -> Fragment<Unit<'db>> {
+    let mut this =
+        Lowerer::new(db, Unit::new(db, Part::Closure(instance, routine)), Build::Comptime, Some(instance), body);
+    this.closure_code(routine);
+    this.code.finish().finish()
+}
+
+impl<'a, 'db> Lowerer<'a, 'db> {
+    fn new(
+        db: &'db dyn Db,
+        unit: Unit<'db>,
+        build: Build,
+        instance: Option<Instance<'db>>,
+        body: &'a Body<'db>,
+    ) -> Self {
+        let mut this = Lowerer {
+            db,
+            build,
+            code: Builder::new(unit),
+            instance,
+            body,
+            locals: FxHashMap::default(),
+            kept: FxHashMap::default(),
+            cleanups: Vec::new(),
+            loops: Vec::new(),
+            depth: 0,
+            result: Outcome::Value(Ty::Void, None),
+            inert: FxHashMap::default(),
+        };
+        if let (Some(instance), Build::Live) = (instance, build) {
+            this.kept = crate::program::kept_locals(db, instance)
+                .into_iter()
+                .map(|(local, variable, _)| (local, variable))
+                .collect();
+        }
+        this
+    }
+
+    /// Declares the result, which must come before any parameter.
+    fn begin(&mut self, result: Ty<'db>) {
+        let scalar = result.scalar(self.db);
+        self.code.returns(scalar.map(|scalar| scalar.ty));
+        self.result = Outcome::Value(result, scalar.is_none().then(|| self.address_param(result)));
+    }
+
+    fn address_param(&mut self, ty: Ty<'db>) -> Address {
+        if ty.size(self.db) == 0 {
+            self.code.area(0)
+        } else {
+            Address::data(self.code.param(autolive_vm::ops::Type::I32))
+        }
+    }
+
+    fn param(&mut self, ty: Ty<'db>, mode: Mode) -> Held {
+        match ty.scalar(self.db).filter(|_| mode != Mode::Mut) {
+            Some(scalar) => Held::Scalar(self.code.param(scalar.ty)),
+            None => Held::Memory(self.address_param(ty)),
+        }
+    }
+
+    fn function(&mut self, instance: Instance<'db>) {
+        let routine = &self.body.routines[0];
+        self.begin(routine.result);
+        for (position, (&local, mode)) in routine.params.iter().zip(modes(self.db, instance)).enumerate() {
+            let held = match position {
+                0 if instance.forwards(self.db) => Held::Memory(self.unbox_receiver(instance)),
+                _ => self.param(self.body[local].ty, mode),
+            };
+            self.bind_param(local, mode, held);
+        }
+        self.leave(routine.code);
+    }
+
+    /// Returns the node's value.
+    fn leave(&mut self, value: Id) {
+        let result = match self.result {
+            Outcome::Value(ty, place) => self.evaluate_as(value, ty, place),
+            Outcome::Flag => {
+                self.statement(value);
+                Some(self.code.word(0))
+            }
+        };
+        self.clean_up_to(0);
+        self.code.ret(result);
+    }
+
+    /// Returns a value that is owned.
+    fn give(&mut self, held: Held) {
+        let Outcome::Value(ty, place) = self.result else { return };
+        let value = match (place, held) {
+            (Some(place), _) => {
+                self.put(held, place, ty);
+                None
+            }
+            (None, _) => self.pass(held, ty),
+        };
+        self.clean_up_to(0);
+        self.code.ret(value);
+    }
+
+    /// Runs `inside`, and then the cleanups that it has added.
+    fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.cleanups.len();
+        let value = inside(self);
+        self.clean_up_to(outer);
+        self.cleanups.truncate(outer);
+        value
+    }
+
+    /// For code that may run more or less than once.
+    fn nested<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
+        self.depth += 1;
+        let value = self.scoped(inside);
+        self.depth -= 1;
+        value
+    }
+
+    fn clean_up_to(&mut self, outer: usize) {
+        for index in (outer..self.cleanups.len()).rev() {
+            match self.cleanups[index] {
+                Cleanup::Release(place, ty) => self.release(place, ty),
+                Cleanup::WriteBack { from, to, ty } => {
+                    let value = self.copy_out(from, ty);
+                    self.replace(to, value, ty);
+                }
+                Cleanup::Cancelled => {}
+            }
+        }
+    }
+
+    /// Has the value released when the scope ends, and gives the index by which that can be cancelled.
+    fn defer_release(&mut self, place: Address, ty: Ty<'db>) -> Option<usize> {
+        ty.is_counted(self.db).then(|| {
+            self.cleanups.push(Cleanup::Release(place, ty));
+            self.cleanups.len() - 1
+        })
+    }
+
+    fn cancel(&mut self, cleanups: impl IntoIterator<Item = usize>) {
+        cleanups.into_iter().for_each(|index| self.cleanups[index] = Cleanup::Cancelled);
+    }
+
+    fn unit(&self, part: Part<'db>) -> Unit<'db> {
+        Unit::new(self.db, part)
+    }
+}

@@ -1,0 +1,185 @@
+//! The database and its inputs. One database holds one project.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use line_index::LineIndex;
+use rustc_hash::FxHashMap;
+use salsa::{Durability, Setter};
+
+#[salsa::db]
+pub trait Db: salsa::Database {
+    /// The file at a normalised path, which need not exist. It is read when first asked for.
+    fn file(&self, path: &Path) -> File;
+    /// A file that is part of the tool, and never changes.
+    fn builtin(&self, name: &str, text: &str) -> File;
+    fn project(&self) -> Project;
+    /// Another handle, for another thread. A change waits until all of them are dropped.
+    fn fork(&self) -> Database;
+}
+
+/// Where text comes from: the disk, or memory in a test.
+pub trait Files: Send + Sync + std::panic::RefUnwindSafe {
+    fn read(&self, path: &Path) -> Content;
+}
+
+#[salsa::input(debug)]
+pub struct File {
+    pub path: PathBuf,
+    pub content: Content,
+}
+
+#[salsa::input(singleton)]
+pub struct Project {
+    #[returns(copy)]
+    pub entry: File,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Content {
+    Missing,
+    Unreadable(String),
+    Text(Arc<str>),
+}
+
+impl Content {
+    /// Drops a byte-order mark and makes every line end a line feed, so that no query need know of either.
+    pub fn text(raw: &str) -> Content {
+        let text = raw.strip_prefix('\u{FEFF}').unwrap_or(raw);
+        Content::Text(if text.contains('\r') {
+            text.replace("\r\n", "\n").replace('\r', "\n").into()
+        } else {
+            text.into()
+        })
+    }
+}
+
+#[salsa::tracked]
+impl File {
+    /// Unlike the content, this stays the same while the file is edited.
+    #[salsa::tracked(returns(copy))]
+    pub fn exists(self, db: &dyn Db) -> bool {
+        *self.content(db) != Content::Missing
+    }
+}
+
+/// The folder that built-in files seem to be in.
+const BUILTIN: &str = "<builtin>";
+
+impl File {
+    pub fn is_builtin(self, db: &dyn Db) -> bool {
+        self.path(db).starts_with(BUILTIN)
+    }
+
+    pub fn text(self, db: &dyn Db) -> &str {
+        match self.content(db) {
+            Content::Text(text) => text,
+            Content::Missing | Content::Unreadable(_) => "",
+        }
+    }
+}
+
+#[salsa::tracked]
+pub fn lines(db: &dyn Db, file: File) -> LineIndex {
+    LineIndex::new(file.text(db))
+}
+
+#[salsa::db]
+#[derive(Clone)]
+pub struct Database {
+    storage: salsa::Storage<Self>,
+    source: Arc<dyn Files>,
+    files: Arc<Mutex<FxHashMap<PathBuf, File>>>,
+}
+
+impl Database {
+    pub fn new(source: Arc<dyn Files>, entry: &Path) -> Database {
+        Database::with_storage(salsa::Storage::default(), source, entry)
+    }
+
+    /// As `new`, and `observe` hears of each query as it starts to run.
+    pub fn observed(
+        source: Arc<dyn Files>,
+        entry: &Path,
+        observe: impl Fn(salsa::DatabaseKeyIndex) + Send + Sync + 'static,
+    ) -> Database {
+        let callback = move |event: salsa::Event| {
+            if let salsa::EventKind::WillExecute { database_key } = event.kind {
+                observe(database_key);
+            }
+        };
+        Database::with_storage(salsa::Storage::new(Some(Box::new(callback))), source, entry)
+    }
+
+    fn with_storage(storage: salsa::Storage<Self>, source: Arc<dyn Files>, entry: &Path) -> Database {
+        let db = Database { storage, source, files: Arc::default() };
+        _ = Project::builder(db.file(entry)).durability(Durability::HIGH).new(&db);
+        db
+    }
+
+    fn table(&self) -> std::sync::MutexGuard<'_, FxHashMap<PathBuf, File>> {
+        self.files.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// Every file that a query has asked for, missing ones included.
+    pub fn known_files(&self) -> Vec<File> {
+        self.table().iter().filter(|(path, _)| !path.starts_with(BUILTIN)).map(|(_, file)| *file).collect()
+    }
+
+    pub fn known_file(&self, path: &Path) -> Option<File> {
+        self.table().get(path).copied()
+    }
+
+    /// Tells whether that changed anything. A file that was edited once is likely to be edited again, so from then
+    /// on its changes leave alone all that depends only on the others.
+    pub fn set_content(&mut self, file: File, content: Content) -> bool {
+        let changed = *file.content(self) != content;
+        if changed {
+            file.set_content(self).with_durability(Durability::LOW).to(content);
+        }
+        changed
+    }
+
+    /// Reads the file again, and tells whether it had changed.
+    pub fn reload(&mut self, file: File) -> bool {
+        let content = self.source.read(file.path(self));
+        self.set_content(file, content)
+    }
+}
+
+#[salsa::db]
+impl salsa::Database for Database {}
+
+#[salsa::db]
+impl Db for Database {
+    fn file(&self, path: &Path) -> File {
+        self.known_file(path).unwrap_or_else(|| {
+            let content = self.source.read(path);
+            *self.table().entry(path.to_owned()).or_insert_with(|| {
+                let file = File::builder(path.to_owned(), content);
+                file.path_durability(Durability::HIGH).content_durability(Durability::MEDIUM).new(self)
+            })
+        })
+    }
+
+    fn builtin(&self, name: &str, text: &str) -> File {
+        *self.table().entry(Path::new(BUILTIN).join(name)).or_insert_with_key(|path| {
+            File::builder(path.clone(), Content::text(text)).durability(Durability::HIGH).new(self)
+        })
+    }
+
+    fn project(&self) -> Project {
+        Project::get(self)
+    }
+
+    fn fork(&self) -> Database {
+        self.clone()
+    }
+}
+
+/// Files in memory, by path.
+impl Files for Vec<(PathBuf, String)> {
+    fn read(&self, path: &Path) -> Content {
+        self.iter().find(|(name, _)| name == path).map_or(Content::Missing, |(_, text)| Content::text(text))
+    }
+}
