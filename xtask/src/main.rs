@@ -1,1 +1,89 @@
-fn main() {}
+//! The project's chores: `cargo xtask --help`.
+
+mod bench;
+mod conformance;
+mod setup;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, bail};
+use clap::Parser;
+
+#[derive(Parser)]
+enum Task {
+    /// Run `autolive check`, from this working copy
+    #[command(disable_help_flag = true)]
+    Check {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Install the outside programs that the tests use
+    Setup,
+    /// Run rustfmt and clippy on all code, the firmware included
+    Lint,
+    /// Run a folder of test programs on each engine
+    Conformance {
+        folder: PathBuf,
+        /// Only these of interp, native, thumb and microbit
+        #[arg(long, value_delimiter = ',')]
+        engines: Vec<String>,
+    },
+    /// Measure the programs in fixtures/bench beside their C versions
+    Bench,
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("."))
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.current_dir(root());
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    if !status.success() {
+        bail!("{command:?} failed");
+    }
+    Ok(())
+}
+
+/// Builds `autolive` with the profile, and gives its path.
+fn autolive(profile: &str) -> Result<PathBuf> {
+    run(cargo().args(["build", "--quiet", "--package", "autolive", "--profile", profile]))?;
+    let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| root().join("target"), PathBuf::from);
+    Ok(target.join(if profile == "dev" { "debug" } else { profile }).join("autolive"))
+}
+
+fn lint() -> Result<()> {
+    let firmware = root().join("vm/firmware");
+    run(cargo().args(["fmt", "--all", "--check"]))?;
+    run(cargo().current_dir(&firmware).args(["fmt", "--check"]))?;
+    run(cargo().args(["clippy", "--quiet", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
+    for (target, feature) in setup::TARGETS.into_iter().zip(["native", "nrf51"]) {
+        let flags = Some(format!("--sysroot={}", setup::sysroot()?.display()));
+        let mut clippy = cargo();
+        clippy
+            .current_dir(&firmware)
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.filter(|_| !setup::has_target(target)).unwrap_or_default());
+        run(clippy.args(["clippy", "--quiet", "--target", target, "--features", feature, "--", "-D", "warnings"]))?;
+    }
+    Ok(())
+}
+
+fn main() -> Result<ExitCode> {
+    match Task::parse() {
+        Task::Check { arguments } => {
+            let status = Command::new(autolive("dev")?).arg("check").args(arguments).status()?;
+            return Ok(ExitCode::from(status.code().unwrap_or(2) as u8));
+        }
+        Task::Setup => setup::setup()?,
+        Task::Lint => lint()?,
+        Task::Conformance { folder, engines } => conformance::run(&autolive("dev")?, &folder, &engines)?,
+        Task::Bench => bench::run(&autolive("release")?)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

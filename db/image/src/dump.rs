@@ -65,3 +65,13 @@ fn describe(symbol: &Symbol<Id>) -> String {
         Symbol::HeapEnd => "the end of the heap".to_owned(),
     }
 }
+
+/// The bodies that were checked, given the queries that have run in this revision.
+pub fn checked_bodies(db: &dyn Db, queries: &[salsa::DatabaseKeyIndex]) -> Vec<String> {
+    let bodies = queries.iter().filter(|query| db.ingredient_debug_name(query.ingredient_index()) == "body");
+    let instances =
+        bodies.map(|query| <autolive_auto::Instance as salsa::plumbing::FromId>::from_id(query.key_index()));
+    let own = instances.filter(|instance| !instance.decl(db).is_builtin(db));
+    let names: std::collections::BTreeSet<_> = own.map(|instance| instance.qualified_name(db)).collect();
+    names.into_iter().collect()
+}

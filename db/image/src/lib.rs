@@ -8,7 +8,8 @@ use autolive_auto::{
     Decl, declarations, dependencies, file_diagnostics, imported_files, manifest, modules, package_of,
 };
 use autolive_base::{Db, Diagnostic, File, Hash, in_parallel};
-pub use autolive_ir::image::Image;
+pub use autolive_ir::Symbol;
+pub use autolive_ir::image::{Code, Image};
 pub use build::{image, test_images};
 use rustc_hash::{FxHashMap, FxHashSet};
 

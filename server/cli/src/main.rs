@@ -1,1 +1,186 @@
-fn main() {}
+//! The `autolive` command.
+
+mod check;
+mod dump;
+mod live;
+mod new;
+mod run;
+mod terminal;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use autolive_base::Code;
+use autolive_ide::Project;
+use autolive_live::{EngineChoice, Options};
+use clap::{Args, Parser, ValueEnum};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Save a file, and the running microcontroller changes, with its state kept.
+#[derive(Parser)]
+#[command(name = "autolive", version)]
+enum Command {
+    /// Make a project that runs at once
+    New {
+        name: PathBuf,
+        /// The board that it runs on by default
+        #[arg(long)]
+        board: Option<String>,
+    },
+    /// Report errors and warnings
+    Check {
+        #[command(flatten)]
+        source: Source,
+        /// Check again after every save
+        #[arg(long)]
+        watch: bool,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Run a program to its end
+    Run {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        target: Target,
+        /// End the standard error stream with the program's result
+        #[arg(long)]
+        print_result: bool,
+        /// End it with the number of instructions run (QEMU only)
+        #[arg(long)]
+        count_instructions: bool,
+    },
+    /// Run a program, and patch it after every save
+    Live {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        target: Target,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Run the functions marked #[test]
+    Test {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        target: Target,
+        /// Only those whose names hold this text
+        #[arg(long, default_value = "", hide_default_value = true)]
+        filter: String,
+    },
+    /// Explain a diagnostic's code, with an example
+    Explain { code: String },
+    /// Show what the compiler makes of a program
+    Dump {
+        #[arg(value_enum)]
+        view: dump::View,
+        #[command(flatten)]
+        source: Source,
+    },
+    /// Serve an editor on the standard streams
+    Lsp {
+        /// Accepted for the clients that always pass it
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
+}
+
+#[derive(Args)]
+struct Source {
+    /// A file, or a folder with a main.at
+    #[arg(default_value = ".")]
+    path: PathBuf,
+}
+
+#[derive(Args)]
+struct Target {
+    /// `sim`, `qemu:MACHINE` or the name of a chip [default: the board in pac.at, or else sim]
+    #[arg(long)]
+    board: Option<String>,
+    /// `native` or `interp`
+    #[arg(long, default_value = "native")]
+    engine: EngineChoice,
+    /// The debug probe, as VID:PID or VID:PID:SERIAL
+    #[arg(long)]
+    probe: Option<String>,
+    /// The probe's clock, in kHz
+    #[arg(long)]
+    speed: Option<u32>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    #[default]
+    Human,
+    Json,
+}
+
+impl Source {
+    fn checked(&self) -> Result<Project> {
+        let project = Project::open(&self.path)?;
+        autolive_image::warm_up(&project.db);
+        Ok(project)
+    }
+}
+
+impl Target {
+    fn options(self, project: &Project) -> Result<Options> {
+        let options = project.options(self.board.as_deref(), self.engine)?;
+        Ok(Options {
+            probe: self.probe,
+            speed_khz: self.speed,
+            dialogue: Arc::new(terminal::Terminal::default()),
+            ..options
+        })
+    }
+}
+
+/// Tells whether the program was free of errors and traps.
+fn execute(command: Command) -> Result<bool> {
+    match command {
+        Command::New { name, board } => new::new(&name, board.as_deref()).map(|()| true),
+        Command::Check { source, watch, format } => check::check(source.checked()?, watch, format),
+        Command::Run { source, target, print_result, count_instructions } => {
+            let project = source.checked()?;
+            let options = Options { counts_instructions: count_instructions, ..target.options(&project)? };
+            run::run(terminal::keep(project), &options, print_result)
+        }
+        Command::Live { source, target, format } => {
+            let project = source.checked()?;
+            let options = target.options(&project)?;
+            live::live(project, options, format)
+        }
+        Command::Test { source, target, filter } => {
+            let project = source.checked()?;
+            run::test(&project, &target.options(&project)?, &filter)
+        }
+        Command::Explain { code } => {
+            let known = Code::parse(&code)
+                .with_context(|| format!("there is no code `{code}`; codes look like E011 or W001"))?;
+            terminal::print(known.explanation()).map(|()| true)
+        }
+        Command::Dump { view, source } => dump::dump(&Project::open(&source.path)?, view),
+        Command::Lsp { .. } => Ok(autolive_lsp::serve().map(|()| true)?),
+    }
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    match std::thread::scope(|scope| autolive_base::spawn_deep(scope, || execute(command)).join()) {
+        Ok(Ok(true)) => return ExitCode::SUCCESS,
+        Ok(Ok(false)) => return ExitCode::from(1),
+        // Whoever read the output has had enough of it.
+        Ok(Err(error))
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) => {}
+        Ok(Err(error)) => terminal::status(terminal::RED, "error", &format!("{error:#}")),
+        Err(_) => {}
+    }
+    ExitCode::from(2)
+}

@@ -1,1 +1,9 @@
+//! What the command line and the language server share: projects on disk, and their results as plain data.
 
+mod project;
+mod report;
+mod watch;
+
+pub use project::{Disk, Project, normalise};
+pub use report::{Place, Report};
+pub use watch::Watcher;

@@ -161,6 +161,8 @@ wire_enum! {
         Looping = 3,
         Ended = 4,
         Trapped = 5,
+        /// Trapped in the main loop. The next commit takes the loop up again, with the state as it is.
+        Paused = 6,
     }
 }
 

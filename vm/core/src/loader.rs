@@ -21,7 +21,9 @@ pub trait Platform: Sized {
     /// Tells the engine of a slot's new code.
     fn bind(&self, _slot: u32, _address: u32) {}
     fn ticks(&self) -> u64;
+    /// Since the last `restart_clock`.
     fn micros(&self) -> u64;
+    fn restart_clock(&self);
     /// Passes up to `micros` of time. It may return at once.
     fn idle(&self, micros: u64);
     /// Tells the host that the status has changed, where it need not poll.
@@ -86,7 +88,7 @@ impl<P: Platform> Loader<P> {
         match result {
             Ok(0) => self.enter(State::Ended),
             Ok(_) => status.state.set(State::Looping as u32),
-            Err(Unwound) => self.enter(State::Trapped),
+            Err(Unwound) => self.enter(if root == slot::STEP { State::Paused } else { State::Trapped }),
         }
     }
 
@@ -145,9 +147,16 @@ impl<P: Platform> Loader<P> {
             self.safe_point(trace)?;
             match until.saturating_sub(self.platform.micros()) {
                 0 => return Ok(()),
-                left => self.platform.idle(left),
+                left => self.idle(left),
             }
         }
+    }
+
+    /// Time spent waiting does not count as the program's.
+    fn idle(&self, micros: u64) {
+        let start = self.platform.ticks();
+        self.platform.idle(micros);
+        self.count_ticks(start.wrapping_sub(self.platform.ticks()));
     }
 
     fn pending(&self) -> Option<Request> {
@@ -176,6 +185,8 @@ impl<P: Platform> Loader<P> {
                 self.enter(State::Empty);
                 Outcome::Done
             }
+            // The report of a trap stays until the program runs again.
+            Request::Inspect if control.status.state.get() >= State::Trapped as u32 => Outcome::Stale,
             Request::Inspect => {
                 control.report.begin(control::Cause::Site, [0; 2]);
                 frames.inspect(|trace| trace());
@@ -217,7 +228,10 @@ impl<P: Platform> Loader<P> {
         control.status.generation.add(1);
         if record.flags & record::STARTS != 0 {
             control.ticks.iter().for_each(|word| word.set(0));
+            self.platform.restart_clock();
             self.enter(State::SettingUp);
+        } else if control.status.state.get() == State::Paused as u32 {
+            self.enter(State::Looping);
         }
         Outcome::Done
     }
@@ -264,16 +278,15 @@ impl<P: Platform> Loader<P> {
     /// has gone away costs one wait.
     fn wait_for_reader(&self) -> bool {
         let patience = &self.control().settings.patience;
-        let (start, start_ticks) = (self.platform.micros(), self.platform.ticks());
+        let start = self.platform.micros();
         self.platform.announce();
         while self.output_room() == 0 && self.pending() != Some(Request::Stop) {
             if patience.get() != u32::MAX && self.platform.micros() - start >= u64::from(patience.get()) * 1000 {
                 patience.set(0);
                 break;
             }
-            self.platform.idle(1000);
+            self.idle(1000);
         }
-        self.count_ticks(start_ticks.wrapping_sub(self.platform.ticks()));
         self.output_room() != 0
     }
 }

@@ -22,7 +22,7 @@ use runtime::Shared;
 
 /// The stack that a thread needs in order to call [`Jit::run`].
 pub const THREAD_STACK: usize = NATIVE_STACK + (8 << 20);
-const NATIVE_STACK: usize = 256 << 20;
+const NATIVE_STACK: usize = 64 << 20;
 
 pub struct Jit {
     isa: OwnedTargetIsa,

@@ -44,7 +44,8 @@ impl Shared {
         Shared {
             memory,
             attention,
-            table: (0..slots.next_power_of_two()).map(|_| AtomicUsize::new(0)).collect(),
+            // SAFETY: zero is an `AtomicUsize`. Asking for zeros leaves the pages untouched until they are used.
+            table: unsafe { Box::new_zeroed_slice(slots.next_power_of_two() as usize).assume_init() },
             areas_end: AtomicU32::new(0),
             areas_limit: AtomicU32::new(0),
             stack_limit: AtomicUsize::new(0),

@@ -1,0 +1,157 @@
+//! A project: one entry file, and the database of all that it reaches.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use autolive_base::{Content, Database, Db, File, Files, Hash};
+use autolive_image::{Build, MANIFEST};
+use autolive_live::{Board, EngineChoice, Options, Sizes, Stage, Update};
+
+use crate::Report;
+
+/// Well above any program, and low enough to refuse a stray disk image at once.
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+pub struct Disk;
+
+impl Files for Disk {
+    fn read(&self, path: &Path) -> Content {
+        let text = std::fs::metadata(path).and_then(|metadata| match metadata.len() {
+            _ if !metadata.is_file() => Err(ErrorKind::NotFound.into()),
+            0..=MAX_FILE_BYTES => std::fs::read_to_string(path),
+            _ => Err(std::io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20))),
+        });
+        match text {
+            Ok(text) => Content::text(&text),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename
+                ) =>
+            {
+                Content::Missing
+            }
+            Err(error) => Content::Unreadable(error.to_string()),
+        }
+    }
+}
+
+/// Gives each file one path, however its folder was reached. The file need not exist.
+pub fn normalise(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let resolved = absolute
+        .parent()
+        .zip(absolute.file_name())
+        .and_then(|(folder, name)| Some(dunce::canonicalize(folder).ok()?.join(name)));
+    resolved.unwrap_or(absolute)
+}
+
+pub struct Project {
+    pub db: Database,
+    /// The queries that have run, if those are being logged.
+    queries: Arc<Mutex<Vec<salsa::DatabaseKeyIndex>>>,
+    /// The texts and the syntax hash of the last save.
+    saved: (Vec<(File, Content)>, Hash),
+}
+
+impl Project {
+    /// The path is a file, or a folder with a `main.at` in its source folder.
+    pub fn open(path: &Path) -> Result<Project> {
+        let entry = match std::fs::metadata(path).with_context(|| format!("cannot open {}", path.display()))? {
+            metadata if metadata.is_dir() => {
+                let found = Project::entry_in(&dunce::canonicalize(path)?);
+                found.with_context(|| {
+                    format!("{} has no main.at; name a file, or make a project with `autolive new`", path.display())
+                })?
+            }
+            _ if path.extension().is_some_and(|extension| extension == "at") => normalise(path),
+            _ => bail!("{} is not an Auto program: its name should end in .at", path.display()),
+        };
+        Ok(Project::new(Arc::new(Disk), &entry))
+    }
+
+    pub fn entry_in(folder: &Path) -> Option<PathBuf> {
+        let db = Database::new(Arc::new(Disk), &folder.join(MANIFEST));
+        let folders =
+            autolive_image::source_folders(&db, db.project().entry(&db)).iter().map(PathBuf::as_path).chain([folder]);
+        folders.map(|folder| folder.join("main.at")).find(|entry| entry.is_file())
+    }
+
+    pub fn new(files: Arc<dyn Files>, entry: &Path) -> Project {
+        let queries = Arc::<Mutex<Vec<_>>>::default();
+        let log = queries.clone();
+        let db = match autolive_live::is_logging() {
+            true => Database::observed(files, entry, move |query| {
+                log.lock().into_iter().for_each(|mut log| log.push(query))
+            }),
+            false => Database::new(files, entry),
+        };
+        Project { db, queries, saved: Default::default() }
+    }
+
+    pub fn entry(&self) -> &Path {
+        self.db.project().entry(&self.db).path(&self.db)
+    }
+
+    /// Of the whole program.
+    pub fn check(&self) -> Vec<Report> {
+        Report::all(&self.db, &autolive_image::check(&self.db))
+    }
+
+    /// How to run it. What is not given comes from `pac.at`.
+    pub fn options(&self, board: Option<&str>, engine: EngineChoice) -> Result<Options> {
+        let settings = autolive_image::settings(&self.db);
+        let board =
+            board.or(settings.and_then(|settings| settings.board.as_deref())).map_or(Ok(Board::Sim), str::parse)?;
+        let sizes =
+            settings.map(|settings| Sizes { hot_zone: settings.hot_zone, heap: settings.heap, stack: settings.stack });
+        Ok(Options { sizes: sizes.unwrap_or_default(), ..Options::new(board, engine) })
+    }
+
+    /// Reads again the files that are at or below the paths, and tells whether any had changed.
+    pub fn reload(&mut self, paths: &[PathBuf]) -> bool {
+        let mut files = self.db.known_files();
+        files.retain(|file| paths.iter().any(|path| file.path(&self.db).starts_with(path)));
+        files.into_iter().fold(false, |changed, file| self.db.reload(file) | changed)
+    }
+
+    fn texts(&self) -> Vec<(File, Content)> {
+        self.db.known_files().into_iter().map(|file| (file, file.content(&self.db).clone())).collect()
+    }
+
+    /// Whether any text differs from that of the last `build`.
+    pub fn has_changed(&self) -> bool {
+        self.saved.0.is_empty() || self.saved.0.iter().any(|(file, content)| file.content(&self.db) != content)
+    }
+
+    /// What a live session should make of the texts as they are now.
+    pub fn build(&mut self, saved: Instant) -> Update<Report> {
+        let db = &self.db;
+        let (update, syntax) = match autolive_image::image(db, Build::Live) {
+            Ok(image) => {
+                let syntax = autolive_image::syntax_hash(db);
+                let stage = match () {
+                    () if !self.has_changed() => Stage::Text,
+                    () if syntax == self.saved.1 => Stage::Syntax,
+                    () => Stage::Code,
+                };
+                (Update::Built { image: Arc::new(image), stage, saved }, syntax)
+            }
+            Err(diagnostics) => (Update::Broken(Report::all(db, &diagnostics)), self.saved.1),
+        };
+        self.saved = (self.texts(), syntax);
+        self.log_checks();
+        update
+    }
+
+    /// Must be called before the database changes again.
+    pub fn log_checks(&self) {
+        let queries = self.queries.lock().map(|mut queries| std::mem::take(&mut *queries)).unwrap_or_default();
+        autolive_live::log(|| {
+            format!("checked: {}", autolive_image::dump::checked_bodies(&self.db, &queries).join(" "))
+        });
+    }
+}

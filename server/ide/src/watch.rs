@@ -1,0 +1,102 @@
+//! Tells when a project's files have been saved.
+//!
+//! It watches folders, since editors save by renaming, and it waits for a save to be whole, since some truncate first.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use autolive_base::Database;
+use notify::event::{AccessKind, AccessMode, CreateKind, ModifyKind};
+use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
+
+/// Files that are saved within this time of each other are saved together.
+const TOGETHER: Duration = Duration::from_millis(2);
+/// How long a file may look half saved before it is taken as it is.
+const UNFINISHED: Duration = Duration::from_millis(300);
+
+pub struct Watcher {
+    inner: RecommendedWatcher,
+    folders: HashSet<PathBuf>,
+    /// The files that matter, and the missing folders on the way to some of them.
+    paths: Arc<Mutex<HashSet<PathBuf>>>,
+}
+
+impl Watcher {
+    /// `saved` is called on another thread, with the paths and the time that the last was saved.
+    pub fn new(saved: impl Fn(Vec<PathBuf>, Instant) + Send + 'static) -> Result<Watcher> {
+        let ((sender, events), paths) = (mpsc::channel(), Arc::<Mutex<HashSet<PathBuf>>>::default());
+        let wanted = paths.clone();
+        let forward = move |event: notify::Result<notify::Event>| {
+            let Ok(event) = event else { return };
+            let is_open = match event.kind {
+                EventKind::Access(AccessKind::Close(AccessMode::Write)) => false,
+                EventKind::Access(_) | EventKind::Modify(ModifyKind::Metadata(_)) => return,
+                // Only Linux goes on to say when the writer has closed it.
+                EventKind::Modify(ModifyKind::Data(_)) | EventKind::Create(CreateKind::File) => {
+                    cfg!(target_os = "linux")
+                }
+                _ => false,
+            };
+            let wanted = wanted.lock().unwrap_or_else(PoisonError::into_inner);
+            let paths = if event.need_rescan() {
+                wanted.iter().collect()
+            } else {
+                Vec::from_iter(event.paths.iter().filter(|path| wanted.contains(*path)))
+            };
+            paths.into_iter().for_each(|path| _ = sender.send((path.clone(), is_open)));
+        };
+        let inner = notify::recommended_watcher(forward).context("cannot watch for changes")?;
+        std::thread::spawn(move || {
+            std::iter::from_fn(|| next_save(&events)).for_each(|(paths, time)| saved(paths, time))
+        });
+        Ok(Watcher { inner, folders: HashSet::new(), paths })
+    }
+
+    /// Also watches the files that the database has come to know. Gives the new folders, where a save may have come first.
+    pub fn follow(&mut self, db: &Database) -> Result<Vec<PathBuf>> {
+        let mut added = Vec::new();
+        for file in db.known_files() {
+            let (path, mut paths) = (file.path(db), self.paths.lock().unwrap_or_else(PoisonError::into_inner));
+            let is_far_manifest = !file.exists(db) && path.ends_with(autolive_image::MANIFEST);
+            let is_watched = |folder: &Path| self.folders.contains(folder);
+            if paths.contains(path) && path.parent().is_some_and(is_watched) {
+                continue;
+            }
+            let folder = path.ancestors().skip(1).find(|folder| is_watched(folder) || folder.is_dir());
+            paths.extend(path.ancestors().take_while(|&step| Some(step) != folder).map(Path::to_owned));
+            drop(paths);
+            if let Some(folder) = folder.filter(|&folder| !is_far_manifest && self.folders.insert(folder.to_owned())) {
+                self.inner
+                    .watch(folder, RecursiveMode::NonRecursive)
+                    .with_context(|| format!("cannot watch {}", folder.display()))?;
+                added.push(folder.to_owned());
+            }
+        }
+        Ok(added)
+    }
+}
+
+fn next_save(events: &Receiver<(PathBuf, bool)>) -> Option<(Vec<PathBuf>, Instant)> {
+    let (mut paths, mut open) = (BTreeSet::new(), HashSet::new());
+    let (mut event, start) = (events.recv().ok()?, Instant::now());
+    loop {
+        let ((path, is_open), time) = (event, Instant::now());
+        if is_open {
+            open.insert(path.clone())
+        } else {
+            open.remove(&path)
+        };
+        paths.insert(path);
+        let is_unfinished =
+            !open.is_empty() || paths.iter().any(|path| path.metadata().map_or(true, |found| found.len() == 0));
+        // A file that is written without pause must not put a patch off for ever.
+        match events.recv_timeout(if is_unfinished { UNFINISHED } else { TOGETHER }) {
+            Ok(next) if start.elapsed() < UNFINISHED * 10 => event = next,
+            late => return Some((paths.into_iter().chain(late.ok().map(|(path, _)| path)).collect(), time)),
+        }
+    }
+}

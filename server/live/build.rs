@@ -1,0 +1,6 @@
+//! The firmware's sources are embedded by folder, which Cargo cannot see for itself.
+
+fn main() {
+    println!("cargo::rerun-if-changed=../../vm/core/src");
+    println!("cargo::rerun-if-changed=../../vm/firmware/src");
+}

@@ -1,0 +1,214 @@
+//! QEMU, as the chip behind a virtual probe. Its test protocol reaches memory while the core runs, and its GDB stub
+//! stops and starts the core.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use probe_rs::probe::Probe;
+
+use super::Chip;
+use super::virtual_probe::{Core, Traffic, VirtualProbe};
+
+pub const PROGRAM: &str = "qemu-system-arm";
+/// With instructions counted, each takes this many nanoseconds of the machine's time.
+pub(crate) const NANOSECONDS_PER_INSTRUCTION: u64 = 8;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Machine {
+    pub name: &'static str,
+    chip: &'static str,
+    clock_khz: u32,
+}
+
+pub static MACHINES: [Machine; 3] = [
+    Machine { name: "netduinoplus2", chip: "STM32F405RGTx", clock_khz: 168_000 },
+    Machine { name: "mps2-an386", chip: "Cortex-M4", clock_khz: 25_000 },
+    Machine { name: "microbit", chip: "nRF51822_xxAA", clock_khz: 16_000 },
+];
+
+impl Machine {
+    pub fn chip(&self) -> Result<Chip> {
+        let (target, clock_khz) = (super::chip::target(self.chip)?, Some(self.clock_khz));
+        if target.memory_map.is_empty() {
+            // The database has only the core of this board.
+            return Ok(Chip { target, flash: 0..4 << 20, ram: 0x2000_0000..0x2040_0000, clock_khz });
+        }
+        Ok(Chip { clock_khz, ..Chip::of(target)? })
+    }
+}
+
+pub struct Emulator {
+    _process: Process,
+    core: Arc<Mutex<Core>>,
+    traffic: Arc<Traffic>,
+}
+
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+impl Emulator {
+    /// With no firmware, the flash is blank and the core starts halted.
+    pub fn start(machine: &Machine, firmware: Option<&Path>, counts_instructions: bool) -> Result<Emulator> {
+        let [test, debug] = [TcpListener::bind("127.0.0.1:0")?, TcpListener::bind("127.0.0.1:0")?];
+        let mut command = Command::new(PROGRAM);
+        command.args([
+            "-M",
+            machine.name,
+            "-accel",
+            "tcg",
+            "-S",
+            "-qtest-log",
+            "none",
+            "-display",
+            "none",
+            "-serial",
+            "none",
+            "-monitor",
+            "none",
+            "-nic",
+            "none",
+        ]);
+        for (option, listener) in [("-qtest", &test), ("-gdb", &debug)] {
+            command.arg(option).arg(format!("tcp:{},nodelay=on", listener.local_addr()?));
+        }
+        firmware.inspect(|path| _ = command.arg("-kernel").arg(path));
+        if counts_instructions {
+            command.arg("-icount").arg(format!("shift={},sleep=off", NANOSECONDS_PER_INSTRUCTION.ilog2()));
+        }
+        end_with_this_thread(&mut command);
+        let spawned = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
+        let mut process = Process(spawned.with_context(|| {
+            format!("cannot run `{PROGRAM}`; install QEMU (on Debian, the package qemu-system-arm)")
+        })?);
+        let (bus, debugger) = (Bus(accept(&test, &mut process.0)?), Debugger(accept(&debug, &mut process.0)?));
+        let traffic = Arc::new(Traffic::default());
+        let core = Core::new(bus, debugger, firmware.is_some(), traffic.clone())?;
+        Ok(Emulator { _process: process, core: Arc::new(Mutex::new(core)), traffic })
+    }
+
+    pub fn probe(&self) -> Probe {
+        Probe::from_specific_probe(Box::new(VirtualProbe::new(self.core.clone(), self.traffic.clone())))
+    }
+
+    pub fn traffic(&self) -> Arc<Traffic> {
+        self.traffic.clone()
+    }
+}
+
+/// So that not even a killed host leaves an emulator behind.
+#[cfg(target_os = "linux")]
+fn end_with_this_thread(command: &mut Command) {
+    // SAFETY: `prctl` is safe to call between `fork` and `exec`.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL))
+        })
+    };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn end_with_this_thread(_: &mut Command) {}
+
+fn accept(listener: &TcpListener, process: &mut Child) -> Result<BufReader<TcpStream>> {
+    listener.set_nonblocking(true)?;
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while Instant::now() < deadline {
+        if let Ok((stream, _)) = listener.accept() {
+            stream.set_nonblocking(false)?;
+            stream.set_nodelay(true)?;
+            stream.set_read_timeout(Some(Duration::from_secs(30)))?;
+            return Ok(BufReader::new(stream));
+        }
+        if process.try_wait()?.is_some() {
+            bail!(
+                "QEMU stopped: {}",
+                process.stderr.take().map(std::io::read_to_string).transpose()?.unwrap_or_default().trim()
+            );
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    bail!("QEMU does not start")
+}
+
+/// The machine's memory.
+pub(super) struct Bus(BufReader<TcpStream>);
+
+impl Bus {
+    /// Sends all the commands before it waits for any answer.
+    fn exchange(&mut self, commands: impl Iterator<Item = String>) -> Result<Vec<u32>> {
+        let commands: Vec<_> = commands.collect();
+        self.0.get_mut().write_all(commands.concat().as_bytes())?;
+        let answer = |_| {
+            let mut line = String::new();
+            self.0.read_line(&mut line)?;
+            let value = line.strip_prefix("OK").with_context(|| format!("QEMU answered `{}`", line.trim()))?.trim();
+            Ok(value.strip_prefix("0x").map_or(Ok(0), |digits| u32::from_str_radix(digits, 16))?)
+        };
+        commands.iter().map(answer).collect()
+    }
+
+    fn suffix(bytes: u32) -> char {
+        ['b', 'w', 'l'][bytes as usize / 2]
+    }
+
+    pub(super) fn read(&mut self, addresses: &[u32], bytes: u32) -> Result<Vec<u32>> {
+        self.exchange(addresses.iter().map(|address| format!("read{} {address:#x}\n", Bus::suffix(bytes))))
+    }
+
+    pub(super) fn write(&mut self, writes: &[(u32, u32)], bytes: u32) -> Result<()> {
+        self.exchange(
+            writes.iter().map(|(address, value)| format!("write{} {address:#x} {value:#x}\n", Bus::suffix(bytes))),
+        )
+        .map(|_| ())
+    }
+}
+
+/// The GDB stub.
+pub(super) struct Debugger(BufReader<TcpStream>);
+
+impl Debugger {
+    pub(super) fn send(&mut self, packet: &str) -> Result<()> {
+        let sum = packet.bytes().fold(0, u8::wrapping_add);
+        self.0.get_mut().write_all(format!("${packet}#{sum:02x}").as_bytes())?;
+        Ok(self.0.read_exact(&mut [0])?)
+    }
+
+    pub(super) fn interrupt(&mut self) -> Result<()> {
+        Ok(self.0.get_mut().write_all(&[3])?)
+    }
+
+    pub(super) fn receive(&mut self) -> Result<String> {
+        let mut packet = Vec::new();
+        self.0.skip_until(b'$')?;
+        self.0.read_until(b'#', &mut packet)?;
+        packet.pop();
+        self.0.read_exact(&mut [0; 2])?;
+        self.0.get_mut().write_all(b"+")?;
+        Ok(String::from_utf8_lossy(&packet).into_owned())
+    }
+
+    pub(super) fn ask(&mut self, packet: &str) -> Result<String> {
+        self.send(packet)?;
+        self.receive()
+    }
+
+    /// Whether a packet comes within the time.
+    pub(super) fn has_news(&mut self, within: Duration) -> Result<bool> {
+        let usual = self.0.get_ref().read_timeout()?;
+        self.0.get_ref().set_read_timeout(Some(within))?;
+        let has_news = self.0.fill_buf().is_ok();
+        self.0.get_ref().set_read_timeout(usual)?;
+        Ok(has_news)
+    }
+}

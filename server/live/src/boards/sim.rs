@@ -1,0 +1,205 @@
+//! The simulator: the loader on a thread of the host, with a buffer for its memory.
+
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use autolive_jit::Jit;
+use autolive_vm::control::{self, Control};
+use autolive_vm::loader::{Loader, Platform, Unwound};
+use autolive_vm::memory::{Buffer, Memory};
+use rustc_hash::FxHashMap;
+
+use super::Link;
+
+const MEMORY: u32 = 1 << 30;
+/// Nothing lies at the null address.
+const CONTROL: u32 = 4096;
+pub(crate) const MAX_SLOTS: u32 = 1 << 20;
+
+pub(super) struct Sim(Arc<Shared>);
+
+struct Shared {
+    buffer: Buffer,
+    jit: OnceLock<Arc<Jit>>,
+    to_host: Signal,
+    to_loader: Signal,
+    is_over: AtomicBool,
+}
+
+#[derive(Default)]
+struct Signal {
+    raised: AtomicBool,
+    lock: Mutex<()>,
+    changed: Condvar,
+}
+
+impl Signal {
+    /// Costs next to nothing while the last one has not been taken, so a program can print in a tight loop.
+    fn raise(&self) {
+        if !self.raised.swap(true, Ordering::AcqRel) {
+            drop(self.lock.lock());
+            self.changed.notify_one();
+        }
+    }
+
+    fn wait(&self, timeout: Duration) {
+        let guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
+        drop(self.changed.wait_timeout_while(guard, timeout, |()| !self.raised.swap(false, Ordering::AcqRel)));
+    }
+}
+
+impl Shared {
+    fn memory(&self) -> Memory {
+        // SAFETY: every user of the view, the JIT's code included, runs on a thread that holds this `Shared`.
+        unsafe { self.buffer.view() }
+    }
+
+    fn word(&self, address: u32) -> &AtomicU32 {
+        // SAFETY: the pointer is aligned and inside the buffer, and lasts as long as `self`.
+        unsafe { AtomicU32::from_ptr(self.memory().pointer(address & !3).cast()) }
+    }
+}
+
+impl Sim {
+    pub(super) fn start() -> Result<Sim> {
+        let shared = Arc::new(Shared {
+            buffer: Buffer::new(MEMORY),
+            jit: OnceLock::new(),
+            to_host: Signal::default(),
+            to_loader: Signal::default(),
+            is_over: AtomicBool::new(false),
+        });
+        let host = Host { shared: shared.clone(), started: Instant::now().into(), registers: Default::default() };
+        // SAFETY: the address is aligned, and nothing else is put there.
+        let loader = unsafe { Loader::new(shared.memory(), CONTROL, host) };
+        loader
+            .boot(control::INTERPRETER | control::NATIVE, MEMORY, |control| control.settings.clock_khz.set(1_000_000));
+        // It is never joined: a program that cannot be stopped must not keep the tool from ending.
+        std::thread::Builder::new().name("sim".into()).stack_size(autolive_jit::THREAD_STACK).spawn(move || {
+            while !loader.platform.shared.is_over.load(Ordering::Acquire) {
+                loader.step();
+            }
+        })?;
+        Ok(Sim(shared))
+    }
+}
+
+impl Drop for Sim {
+    fn drop(&mut self) {
+        self.0.is_over.store(true, Ordering::Release);
+        self.0.to_loader.raise();
+    }
+}
+
+impl Link for Sim {
+    fn control_address(&self) -> u32 {
+        CONTROL
+    }
+
+    fn read(&mut self, address: u32, words: &mut [u32]) -> Result<()> {
+        words
+            .iter_mut()
+            .zip((address..).step_by(4))
+            .for_each(|(word, address)| *word = self.0.word(address).load(Ordering::Acquire));
+        Ok(())
+    }
+
+    fn write(&mut self, address: u32, words: &[u32]) -> Result<()> {
+        words
+            .iter()
+            .zip((address..).step_by(4))
+            .for_each(|(&word, address)| self.0.word(address).store(word, Ordering::Release));
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.0.to_loader.raise();
+        Ok(())
+    }
+
+    fn wait(&mut self, duration: Duration) {
+        self.0.to_host.wait(duration);
+    }
+
+    fn round_trips(&self) -> u64 {
+        0
+    }
+
+    fn jit(&mut self) -> Result<Option<Arc<Jit>>> {
+        if self.0.jit.get().is_none() {
+            let jit = Jit::new(self.0.memory(), MAX_SLOTS, CONTROL + offset_of!(Control, attention) as u32);
+            _ = self.0.jit.set(Arc::new(
+                jit.map_err(|why| anyhow!("cannot make native code here: {why}; use `--engine interp`"))?,
+            ));
+        }
+        Ok(self.0.jit.get().cloned())
+    }
+}
+
+struct Host {
+    shared: Arc<Shared>,
+    started: std::cell::Cell<Instant>,
+    /// Hardware registers, by byte. They hold what was last written.
+    registers: std::cell::RefCell<FxHashMap<u32, u8>>,
+}
+
+impl Platform for Host {
+    fn call(loader: &Loader<Host>, address: u32) -> Result<u32, Unwound> {
+        let settings = &loader.control().settings;
+        match loader.platform.shared.jit.get().filter(|_| settings.interpreted.get() == 0) {
+            // SAFETY: only the simulator's thread calls this, and it has the stack. The linker gives each slot code
+            // of one interface, and binds all that new code calls in the same commit.
+            Some(jit) => unsafe { jit.run(loader, address, settings.stack_bottom.get()..MEMORY) },
+            None => loader.interpret(address, MEMORY),
+        }
+    }
+
+    fn synchronise_code(&self) {}
+
+    fn bind(&self, slot: u32, address: u32) {
+        self.shared.jit.get().inspect(|jit| jit.bind(slot, address));
+    }
+
+    /// Nothing here counts instructions, and reading the host's clock would slow each round of a main loop.
+    fn ticks(&self) -> u64 {
+        0
+    }
+
+    fn micros(&self) -> u64 {
+        self.started.get().elapsed().as_micros() as u64
+    }
+
+    fn restart_clock(&self) {
+        self.started.set(Instant::now());
+        self.registers.borrow_mut().clear();
+    }
+
+    fn idle(&self, micros: u64) {
+        self.shared.to_loader.wait(Duration::from_micros(micros.min(1_000_000)));
+    }
+
+    fn announce(&self) {
+        self.shared.to_host.raise();
+    }
+
+    fn mask_interrupts(&self) -> bool {
+        false
+    }
+
+    fn unmask_interrupts(&self) {}
+
+    fn read_device(&self, address: u32, bytes: u32) -> Result<u32, Unwound> {
+        let byte = |offset| self.registers.borrow().get(&address.wrapping_add(offset)).copied().unwrap_or(0);
+        Ok((0..bytes).rfold(0, |value, offset| value << 8 | u32::from(byte(offset))))
+    }
+
+    fn write_device(&self, address: u32, bytes: u32, value: u32) -> Result<(), Unwound> {
+        self.registers
+            .borrow_mut()
+            .extend((0..bytes).map(|offset| address.wrapping_add(offset)).zip(value.to_le_bytes()));
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! Runs a folder of test programs through the command line.
+//!
+//! A case is `NAME.at` or `NAME/main.at`. Beside it, `NAME.out` is its output, `NAME.result` its result, and
+//! `NAME.error` means that it must be rejected or trap.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::Mutex;
+
+use anyhow::{Result, bail};
+
+const ENGINES: [(&str, &[&str]); 4] = [
+    ("interp", &["--engine", "interp"]),
+    ("native", &["--engine", "native"]),
+    ("thumb", &["--board", "qemu:netduinoplus2"]),
+    ("microbit", &["--board", "qemu:microbit"]),
+];
+
+struct Case {
+    program: PathBuf,
+    /// The path of its expectations, without their extension.
+    stem: PathBuf,
+}
+
+#[derive(PartialEq)]
+enum Verdict {
+    Passed,
+    TooLarge,
+    Failed(String),
+}
+
+impl Case {
+    fn expected(&self, extension: &str) -> Option<String> {
+        [self.stem.with_added_extension(extension), self.program.with_extension(extension)]
+            .iter()
+            .find_map(|path| fs::read_to_string(path).ok())
+    }
+
+    fn judge(&self, Output { status, stdout, stderr }: Output, is_small: bool) -> Verdict {
+        let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
+        let has_result = |result: &String| format!("\n{stderr}").ends_with(&format!("\n=> {result}\n"));
+        let fits = status.code() == Some(self.expected("error").is_some().into())
+            && self.expected("out").is_none_or(|expected| expected == stdout)
+            && self.expected("result").as_ref().is_none_or(has_result);
+        match () {
+            () if fits => Verdict::Passed,
+            () if is_small
+                && ["does not fit", "trap: out of memory", "trap: stack overflow"]
+                    .iter()
+                    .any(|lack| stderr.contains(lack)) =>
+            {
+                Verdict::TooLarge
+            }
+            () => Verdict::Failed(format!("{status}\n{stdout}{stderr}")),
+        }
+    }
+}
+
+fn find(folder: &Path, cases: &mut Vec<Case>) -> Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let case = Case {
+            program: if path.is_dir() { path.join("main.at") } else { path.clone() },
+            stem: path.with_extension(""),
+        };
+        let is_case = case.program.extension().is_some_and(|extension| extension == "at") && case.program.exists();
+        if is_case && ["out", "result", "error"].iter().any(|extension| case.expected(extension).is_some()) {
+            cases.push(case);
+        } else if path.is_dir() {
+            find(&path, cases)?;
+        }
+    }
+    Ok(())
+}
+
+/// Gives the verdicts in order, on all cores.
+fn judge_all(cases: &[Case], judge: impl Fn(&Case) -> Result<Verdict> + Sync) -> Result<Vec<Verdict>> {
+    let mut verdicts = Vec::from_iter(cases.iter().map(|_| Ok(Verdict::Passed)));
+    let queue = Mutex::new(cases.iter().zip(&mut verdicts));
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                std::iter::from_fn(|| queue.lock().ok()?.next()).for_each(|(case, verdict)| *verdict = judge(case))
+            });
+        }
+    });
+    verdicts.into_iter().collect()
+}
+
+/// Tells whether none failed.
+fn summarise(name: &str, cases: &[Case], verdicts: &[Verdict]) -> bool {
+    for (case, verdict) in cases.iter().zip(verdicts) {
+        if let Verdict::Failed(output) = verdict {
+            println!("--- {name}: {}: {output}", case.program.display());
+        }
+    }
+    let [passed, large] = [Verdict::Passed, Verdict::TooLarge]
+        .map(|wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count());
+    println!(
+        "{name}: {passed} of {} pass{}",
+        cases.len(),
+        if large > 0 { format!("; {large} do not fit") } else { String::new() }
+    );
+    passed + large == cases.len()
+}
+
+pub(crate) fn run(autolive: &Path, folder: &Path, engines: &[String]) -> Result<()> {
+    let mut cases = Vec::new();
+    find(folder, &mut cases)?;
+    cases.sort_by(|a, b| a.program.cmp(&b.program));
+    if cases.is_empty() {
+        bail!("there are no cases in {}", folder.display());
+    }
+    // A case that must be rejected may be rejected for its syntax.
+    let parses = |case: &Case| {
+        let output = Command::new(autolive).args(["dump", "syntax"]).arg(&case.program).output()?;
+        let is_fine = output.status.success() || output.status.code() == Some(1) && case.expected("error").is_some();
+        Ok(if is_fine { Verdict::Passed } else { Verdict::Failed(String::from_utf8_lossy(&output.stderr).into()) })
+    };
+    let mut is_sound = summarise("syntax", &cases, &judge_all(&cases, parses)?);
+    for (name, arguments) in
+        ENGINES.into_iter().filter(|(name, _)| engines.is_empty() || engines.iter().any(|engine| engine == name))
+    {
+        let runs = |case: &Case| {
+            let output =
+                Command::new(autolive).args(["run", "--print-result"]).args(arguments).arg(&case.program).output()?;
+            Ok(case.judge(output, name == "microbit"))
+        };
+        is_sound &= summarise(name, &cases, &judge_all(&cases, runs)?);
+    }
+    if !is_sound {
+        bail!("some cases fail");
+    }
+    Ok(())
+}
