@@ -17,6 +17,13 @@ const ENGINES: [(&str, &[&str]); 4] = [
     ("microbit", &["--board", "qemu:microbit"]),
 ];
 
+/// Cases whose expected output the language's definition rules out, with the output that it requires.
+const EXCEPTIONS: [(&str, &str, &str); 3] = [
+    ("programs/a2ts_methods_003_ext.at", "Distance: 25\n", "it expects `print(a, b)` to print only `b`"),
+    ("semantics/017_loop_continue.at", "1\n3\n5\n", "it expects `continue` to do nothing"),
+    ("semantics/026_result_basic.at", "3\ndivision by zero\n", "it expects the text of an `Err` to print as -1"),
+];
+
 struct Case {
     program: PathBuf,
     /// The path of its expectations, without their extension.
@@ -26,6 +33,8 @@ struct Case {
 #[derive(PartialEq)]
 enum Verdict {
     Passed,
+    /// It gives what the definition requires, which is not what the case expects.
+    Excepted,
     TooLarge,
     Failed(String),
 }
@@ -45,6 +54,7 @@ impl Case {
             && self.expected("result").as_ref().is_none_or(has_result);
         match () {
             () if fits => Verdict::Passed,
+            () if status.success() && EXCEPTIONS.iter().any(|(name, required, _)| self.program.ends_with(name) && stdout == *required) => Verdict::Excepted,
             () if is_small
                 && ["does not fit", "trap: out of memory", "trap: stack overflow"]
                     .iter()
@@ -95,14 +105,10 @@ fn summarise(name: &str, cases: &[Case], verdicts: &[Verdict]) -> bool {
             println!("--- {name}: {}: {output}", case.program.display());
         }
     }
-    let [passed, large] = [Verdict::Passed, Verdict::TooLarge]
-        .map(|wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count());
-    println!(
-        "{name}: {passed} of {} pass{}",
-        cases.len(),
-        if large > 0 { format!("; {large} do not fit") } else { String::new() }
-    );
-    passed + large == cases.len()
+    let [passed, excepted, large] = [Verdict::Passed, Verdict::Excepted, Verdict::TooLarge].map(|wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count());
+    let others = [(excepted, "contradict the definition"), (large, "do not fit")].into_iter().filter(|(count, _)| *count > 0);
+    println!("{name}: {passed} of {} pass{}", cases.len(), String::from_iter(others.map(|(count, why)| format!("; {count} {why}"))));
+    passed + excepted + large == cases.len()
 }
 
 pub(crate) fn run(autolive: &Path, folder: &Path, engines: &[String]) -> Result<()> {
@@ -128,6 +134,9 @@ pub(crate) fn run(autolive: &Path, folder: &Path, engines: &[String]) -> Result<
             Ok(case.judge(output, name == "microbit"))
         };
         is_sound &= summarise(name, &cases, &judge_all(&cases, runs)?);
+    }
+    for (name, _, why) in EXCEPTIONS.into_iter().filter(|(name, ..)| cases.iter().any(|case| case.program.ends_with(name))) {
+        println!("{name} is an exception: {why}");
     }
     if !is_sound {
         bail!("some cases fail");

@@ -55,7 +55,8 @@ type Handler = Option<unsafe extern "C" fn()>;
 #[unsafe(link_section = ".vectors")]
 static VECTORS: [Handler; 15] = {
     let mut vectors: [Handler; 15] = [Some(hard_fault); 15];
-    (vectors[0], vectors[14]) = (Some(reset), Some(clock::on_tick));
+    vectors[0] = Some(reset);
+    vectors[14] = Some(clock::on_tick);
     vectors
 };
 

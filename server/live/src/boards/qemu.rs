@@ -79,9 +79,10 @@ impl Emulator {
             "-nic",
             "none",
         ]);
-        for (option, listener) in [("-qtest", &test), ("-gdb", &debug)] {
-            command.arg(option).arg(format!("tcp:{},nodelay=on", listener.local_addr()?));
-        }
+        command.arg("-qtest").arg(format!("tcp:{},nodelay=on", test.local_addr()?));
+        // Given an address, `-gdb` would listen there rather than connect.
+        command.arg("-chardev").arg(format!("socket,id=stub,host=127.0.0.1,port={},nodelay=on", debug.local_addr()?.port()));
+        command.args(["-gdb", "chardev:stub"]);
         firmware.inspect(|path| _ = command.arg("-kernel").arg(path));
         if counts_instructions {
             command.arg("-icount").arg(format!("shift={},sleep=off", NANOSECONDS_PER_INSTRUCTION.ilog2()));
