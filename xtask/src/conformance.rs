@@ -54,7 +54,11 @@ impl Case {
             && self.expected("result").as_ref().is_none_or(has_result);
         match () {
             () if fits => Verdict::Passed,
-            () if status.success() && EXCEPTIONS.iter().any(|(name, required, _)| self.program.ends_with(name) && stdout == *required) => Verdict::Excepted,
+            () if status.success()
+                && EXCEPTIONS.iter().any(|(name, required, _)| self.program.ends_with(name) && stdout == *required) =>
+            {
+                Verdict::Excepted
+            }
             () if is_small
                 && ["does not fit", "trap: out of memory", "trap: stack overflow"]
                     .iter()
@@ -105,9 +109,15 @@ fn summarise(name: &str, cases: &[Case], verdicts: &[Verdict]) -> bool {
             println!("--- {name}: {}: {output}", case.program.display());
         }
     }
-    let [passed, excepted, large] = [Verdict::Passed, Verdict::Excepted, Verdict::TooLarge].map(|wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count());
-    let others = [(excepted, "contradict the definition"), (large, "do not fit")].into_iter().filter(|(count, _)| *count > 0);
-    println!("{name}: {passed} of {} pass{}", cases.len(), String::from_iter(others.map(|(count, why)| format!("; {count} {why}"))));
+    let [passed, excepted, large] = [Verdict::Passed, Verdict::Excepted, Verdict::TooLarge]
+        .map(|wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count());
+    let others =
+        [(excepted, "contradict the definition"), (large, "do not fit")].into_iter().filter(|(count, _)| *count > 0);
+    println!(
+        "{name}: {passed} of {} pass{}",
+        cases.len(),
+        String::from_iter(others.map(|(count, why)| format!("; {count} {why}")))
+    );
     passed + excepted + large == cases.len()
 }
 
@@ -135,7 +145,9 @@ pub(crate) fn run(autolive: &Path, folder: &Path, engines: &[String]) -> Result<
         };
         is_sound &= summarise(name, &cases, &judge_all(&cases, runs)?);
     }
-    for (name, _, why) in EXCEPTIONS.into_iter().filter(|(name, ..)| cases.iter().any(|case| case.program.ends_with(name))) {
+    for (name, _, why) in
+        EXCEPTIONS.into_iter().filter(|(name, ..)| cases.iter().any(|case| case.program.ends_with(name)))
+    {
         println!("{name} is an exception: {why}");
     }
     if !is_sound {

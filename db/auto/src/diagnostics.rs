@@ -54,6 +54,8 @@ pub fn file_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
         Diagnostic::new(code, Span { file, range: error.range }, &error.message)
     };
     let mut all: Vec<_> = syntax_errors(db, file).iter().map(syntax).collect();
+    let mut told = FxHashSet::default();
+    all.retain(|diagnostic| diagnostic.code != Code::Unsupported || told.insert(diagnostic.message.clone()));
     // A program in a part of the language that is not covered would only be told of that again, in other words.
     if all.iter().all(|diagnostic| diagnostic.code == Code::Syntax) {
         all.extend(
@@ -266,7 +268,6 @@ fn checked<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Checked<'db> {
     }
     let instance = own_instance(db, decl);
     let (own, generic_uses) = verdict(db, instance);
-    out.diagnostics.extend_from_slice(own);
     for findings in findings(db, instance) {
         out.imports.extend_from_slice(&findings.imports);
         out.dependencies
@@ -276,7 +277,9 @@ fn checked<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Checked<'db> {
     out.dependencies.retain(|&dependency| seen.insert(dependency));
     let mut seen = FxHashSet::default();
     out.imports.retain(|import| seen.insert(import.clone()));
+    // After a syntax error the tree is a guess, and so is whatever was found wrong with it.
     if decl.kind(db) == DeclKind::Module || !decl.hir(db).broken {
+        out.diagnostics.extend_from_slice(own);
         let mut seen = FxHashSet::default();
         out.diagnostics
             .extend(generic_uses.iter().filter_map(|&(used, at)| instance_error(db, used, decl.at(at), &mut seen)));

@@ -234,7 +234,18 @@ impl<'a, 'db> Lowerer<'a, 'db> {
 
     /// Returns the node's value.
     fn leave(&mut self, value: Id) {
+        let is_partly_built = |place: Address| {
+            self.cleanups.iter().any(|cleanup| matches!(cleanup, Cleanup::Release(part, _) if part.base == place.base))
+        };
         let result = match self.result {
+            // The parts that the result's place already holds must be released before it is written again.
+            Outcome::Value(ty, Some(place)) if is_partly_built(place) => {
+                let spare = self.code.area(ty.size(self.db));
+                self.evaluate_as(value, ty, Some(spare));
+                self.clean_up_to(0);
+                self.put(Held::Memory(spare), place, ty);
+                return self.code.ret(None);
+            }
             Outcome::Value(ty, place) => self.evaluate_as(value, ty, place),
             Outcome::Flag => {
                 self.statement(value);

@@ -130,12 +130,12 @@ impl Database {
         self.table().get(path).copied()
     }
 
-    /// Tells whether that changed anything. A file that was edited once is likely to be edited again, so from then
-    /// on its changes leave alone all that depends only on the others.
+    /// Tells whether that changed anything. All files have one durability: salsa takes a drop in it for a change to
+    /// everything derived from the file.
     pub fn set_content(&mut self, file: File, content: Content) -> bool {
         let changed = *file.content(self) != content;
         if changed {
-            file.set_content(self).with_durability(Durability::LOW).to(content);
+            file.set_content(self).to(content);
         }
         changed
     }
@@ -157,7 +157,7 @@ impl Db for Database {
             let content = self.source.read(path);
             *self.table().entry(path.to_owned()).or_insert_with(|| {
                 let file = File::builder(path.to_owned(), content);
-                file.path_durability(Durability::HIGH).content_durability(Durability::MEDIUM).new(self)
+                file.path_durability(Durability::HIGH).new(self)
             })
         })
     }

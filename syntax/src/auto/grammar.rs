@@ -98,7 +98,7 @@ fn statement(p: &mut Parser) {
             }
         }),
         TaskKw => skip_unsupported(p, "tasks are"),
-        YieldKw => skip_unsupported(p, "generators are"),
+        YieldKw => skip_unsupported(p, "generators and futures are"),
         TryKw | CatchKw => skip_unsupported(p, "`try` and `catch` are"),
         MutKw => {
             p.error("a variable that can be assigned is declared with `var`");

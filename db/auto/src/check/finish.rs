@@ -94,12 +94,7 @@ impl<'db> Checker<'db> {
             self.body.cycle.sort_unstable_by_key(|instance| salsa::plumbing::AsId::as_id(instance));
             self.body.cycle.dedup();
         }
-        if self.decl.kind(db) != DeclKind::Module && self.decl.hir(db).broken {
-            // After a syntax error the tree is a guess, and so is whatever was found wrong with it.
-            self.body.findings.diagnostics.clear();
-            self.body.obligations.clear();
-            self.body.broken = true;
-        }
+        self.body.broken |= self.decl.kind(db) != DeclKind::Module && self.decl.hir(db).broken;
         self.body.broken |= self.body.nodes.iter().any(|node| node.op == Op::Error || node.ty.has_error(db));
         self.body.nodes.shrink_to_fit();
         self.body

@@ -387,12 +387,11 @@ impl<'db> Checker<'db> {
 
     fn payload_field(&mut self, owner: Id, ty: Ty<'db>, name: &Ident, at: NodeId) -> Option<Id> {
         let db = self.db;
-        let position: Option<usize> = name.text.strip_prefix('_').and_then(|digits| digits.parse().ok());
         let steps_to = |(variant, definition): (usize, &'db items::Variant<'db>)| {
             let step =
                 |variant, field, fields: &[items::Field<'db>]| Some(Step { variant, field, ty: fields.get(field)?.ty });
             let named = |fields: &[items::Field<'db>]| fields.iter().position(|field| field.name == name.text);
-            match (position.or(named(&definition.fields)), &definition.fields[..]) {
+            match (named(&definition.fields), &definition.fields[..]) {
                 (Some(field), fields) => Some(vec![step(Some(variant), field, fields)?]),
                 // A struct that is a whole payload lends its fields.
                 (None, [only]) if !definition.named => {

@@ -25,9 +25,10 @@ pub struct Machine {
     clock_khz: u32,
 }
 
-pub static MACHINES: [Machine; 3] = [
+pub static MACHINES: [Machine; 4] = [
     Machine { name: "netduinoplus2", chip: "STM32F405RGTx", clock_khz: 168_000 },
     Machine { name: "mps2-an386", chip: "Cortex-M4", clock_khz: 25_000 },
+    Machine { name: "mps2-an385", chip: "Cortex-M3", clock_khz: 25_000 },
     Machine { name: "microbit", chip: "nRF51822_xxAA", clock_khz: 16_000 },
 ];
 
@@ -81,7 +82,9 @@ impl Emulator {
         ]);
         command.arg("-qtest").arg(format!("tcp:{},nodelay=on", test.local_addr()?));
         // Given an address, `-gdb` would listen there rather than connect.
-        command.arg("-chardev").arg(format!("socket,id=stub,host=127.0.0.1,port={},nodelay=on", debug.local_addr()?.port()));
+        command
+            .arg("-chardev")
+            .arg(format!("socket,id=stub,host=127.0.0.1,port={},nodelay=on", debug.local_addr()?.port()));
         command.args(["-gdb", "chardev:stub"]);
         firmware.inspect(|path| _ = command.arg("-kernel").arg(path));
         if counts_instructions {

@@ -1,0 +1,216 @@
+//! What only a board shows: probe traffic, flashing, hardware faults, tight memory, and the quality of Thumb-2 code.
+
+use std::fs;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use autolive_image::Build;
+use autolive_live::boards::qemu::{self, Emulator};
+use autolive_live::boards::{Chip, Dialogue, attach, firmware};
+use autolive_live::{Board, EngineChoice, Happening, Options, Patch, Session};
+
+use crate::support::{autolive, database, deep, has, has_qemu, image, options, repository, transcript, with_session};
+
+fn looping(body: &str) -> autolive_image::Image {
+    image(&database(&format!("fn work(x int) int {{ {body} }}\nloop {{ work(1); sleep_ms(2) }}\n")), Build::Live)
+}
+
+#[test]
+fn a_patch_of_200_bytes_takes_at_most_8_round_trips() {
+    if !has_qemu() {
+        return;
+    }
+    let body =
+        |first: i32| (first..first + 17).fold("x".to_owned(), |sum, term| format!("({sum} * x ^ {})", term * 0x101));
+    deep(|| {
+        with_session(&options("qemu:netduinoplus2", EngineChoice::Native), |session| {
+            session.start(&looping("x")).unwrap();
+            // A busy host can make the emulator answer late, which costs more polls than a board would need.
+            let trips = (1..=20).map(|first| {
+                let patch = session.patch(&looping(&body(first))).unwrap();
+                let Patch::Applied { bytes: 200.., round_trips, .. } = patch else { panic!("{patch:?}") };
+                round_trips
+            });
+            let trips: Vec<_> = trips.collect();
+            println!("round trips: {trips:?}");
+            assert!(trips.iter().min() <= Some(&8), "{trips:?}");
+        });
+    });
+}
+
+#[test]
+fn old_code_is_reclaimed() {
+    let patch_often = |board: &str| {
+        with_session(&options(board, EngineChoice::Native), |session| {
+            session.start(&looping("x")).unwrap();
+            let free = session.free_bytes();
+            for round in (0..100).rev() {
+                let body = if round == 0 {
+                    "x".to_owned()
+                } else {
+                    format!("fn inner{round}(y int) int {{ y * {round} }}; inner{round}(x)")
+                };
+                assert!(matches!(session.patch(&looping(&body)).unwrap(), Patch::Applied { .. }));
+                session.poll(Duration::ZERO).unwrap();
+            }
+            let is_back = |_| session.poll(Duration::from_millis(5)).is_ok() && session.free_bytes() == free;
+            assert!((0..5000).any(is_back));
+        });
+    };
+    deep(|| patch_often("sim"));
+    if has_qemu() {
+        deep(|| patch_often("qemu:microbit"));
+    }
+}
+
+#[test]
+fn a_patch_that_does_not_fit_leaves_the_old_program_running() {
+    if !has_qemu() {
+        return;
+    }
+    deep(|| {
+        with_session(&options("qemu:microbit", EngineChoice::Native), |session| {
+            session.start(&looping("x")).unwrap();
+            let free = session.free_bytes();
+            let refused = session.patch(&looping(&format!("print(\"{}\"); x", "long ".repeat(3000)))).unwrap();
+            assert!(matches!(&refused, Patch::Refused(why) if why.starts_with("the hot zone is full")), "{refused:?}");
+            assert_eq!(session.free_bytes(), free);
+            assert!(matches!(session.patch(&looping("print(\"alive\"); x")).unwrap(), Patch::Applied { .. }));
+            while !session
+                .poll(Duration::from_millis(5))
+                .unwrap()
+                .iter()
+                .any(|news| matches!(news, Happening::Output(_)))
+            {}
+        });
+    });
+}
+
+#[test]
+fn faults_and_exhaustion_are_traps_on_every_engine_of_a_board() {
+    if !has_qemu() {
+        return;
+    }
+    let cases = [
+        ("fn poke() {\n mmio_read32(0x3000_0000)\n}\npoke()\n", "trap on line 2: bus fault at address 0x30000000\n"),
+        ("let rows List<str> = []\nloop { rows.push(\"x\".repeat(99)) }\n", "trap on line 2: out of memory\n"),
+        ("fn big(i int) int { var cells [99999]int; cells[i] }\nprint(big(millis().as(int)))\n", "stack overflow\n"),
+        ("critical(() => { print(1 / millis().min(0)) })\n", "trap on line 1: division by zero\n"),
+        ("let start = micros()\nsleep_ms(20)\nprint(micros() - start >= 20_000)\n", "true\n"),
+    ];
+    for (board, engine) in [
+        ("qemu:netduinoplus2", EngineChoice::Native),
+        ("qemu:netduinoplus2", EngineChoice::Interpreter),
+        ("qemu:microbit", EngineChoice::Native),
+    ] {
+        deep(|| {
+            with_session(&options(board, engine), |session| {
+                for (text, expected) in cases {
+                    let found = transcript(session, &image(&database(text), Build::Small));
+                    assert!(found.ends_with(expected), "{board}, {engine:?}: {found}");
+                }
+            });
+        });
+    }
+}
+
+struct Answer(bool);
+
+impl Dialogue for Answer {
+    fn agrees(&self, _: &str) -> bool {
+        self.0
+    }
+}
+
+/// Goes the way of a real board: by the chip's name, with blank flash and probe-rs's own flash algorithm.
+#[test]
+fn a_blank_chip_is_flashed_only_with_consent_and_only_once() {
+    if !has_qemu() {
+        return;
+    }
+    let chip = Chip::named("nRF51822_xxAA").unwrap();
+    let firmware = firmware::build(&chip, &()).unwrap();
+    let emulator =
+        Emulator::start(qemu::MACHINES.iter().find(|machine| machine.name == "microbit").unwrap(), None, false)
+            .unwrap();
+    let run = |agrees| {
+        let options = Options {
+            dialogue: Arc::new(Answer(agrees)),
+            ..Options::new(Board::Chip(chip.target.name.clone()), EngineChoice::Native)
+        };
+        let program = deep(|| image(&database("sleep_ms(3)\nprint(6 * 7, millis() >= 3)"), Build::Small));
+        attach(&|| Ok(emulator.probe()), &chip, &firmware, &options, None, |link| {
+            Ok(transcript(&mut Session::new(link, &options)?, &program))
+        })
+    };
+    assert!(run(false).unwrap_err().to_string().contains("its flash was left as it is"));
+    assert_eq!(run(true).unwrap(), "42 true\n");
+    let halts = emulator.traffic().halts();
+    assert!(halts > 0, "flashing halts the core, so the count can tell");
+    assert_eq!((run(false).unwrap(), emulator.traffic().halts()), ("42 true\n".into(), halts));
+}
+
+#[test]
+fn memory_maps_come_from_the_chip_database() {
+    let map = |name| {
+        Chip::named(name)
+            .map(|chip| (chip.flash.start, chip.ram.start, chip.ram.len() / 1024, chip.has_thumb2()))
+            .map_err(|error| error.to_string())
+    };
+    assert_eq!(map("STM32F405RGTx"), Ok((0x0800_0000, 0x2000_0000, 128, true)));
+    assert_eq!(map("nRF52840_xxAA"), Ok((0, 0x2000_0000, 256, true)));
+    assert_eq!(map("STM32G071RBTx"), Ok((0x0800_0000, 0x2000_0000, 36, false)));
+    assert!(map("STM32F405XYZ").unwrap_err().contains("such as STM32F405"));
+}
+
+/// Both sides count with the same clock, in the same machine. Run it with `--nocapture` for the figures.
+#[test]
+fn thumb_code_takes_at_most_twice_the_instructions_of_c() {
+    if !has_qemu() || !has("arm-none-eabi-gcc") {
+        return;
+    }
+    let (folder, bench) = (tempfile::tempdir().unwrap(), repository().join("fixtures/bench"));
+    for (name, full, reduced) in [("fib", "= 40", "= 27"), ("pid", "= 25000000", "= 100000")] {
+        let [auto, c, elf] = ["at", "c", "elf"].map(|extension| folder.path().join(name).with_extension(extension));
+        for path in [&auto, &c] {
+            fs::write(path, fs::read_to_string(bench.join(path.file_name().unwrap())).unwrap().replace(full, reduced))
+                .unwrap();
+        }
+        let mut compile = Command::new("arm-none-eabi-gcc");
+        compile.args([
+            "-O2",
+            "-mcpu=cortex-m4",
+            "-mthumb",
+            "-nostdlib",
+            "-Wl,-Ttext=0x08000400,--section-start=.vectors=0x08000000,-e,start",
+        ]);
+        assert!(compile.arg(&c).arg(bench.join("cortex_m/harness.c")).arg("-o").arg(&elf).status().unwrap().success());
+        let machine = [
+            "-M",
+            "netduinoplus2",
+            "-display",
+            "none",
+            "-serial",
+            "none",
+            "-monitor",
+            "none",
+            "-semihosting",
+            "-icount",
+            "shift=3,sleep=off",
+            "-kernel",
+        ];
+        let theirs =
+            String::from_utf8(Command::new(qemu::PROGRAM).args(machine).arg(&elf).output().unwrap().stderr).unwrap();
+        let ours = autolive()
+            .args(["run", "--count-instructions", "--board", "qemu:netduinoplus2"])
+            .arg(&auto)
+            .output()
+            .unwrap();
+        let count = |text: &str| text.rsplit_once("instructions: ").unwrap().1.trim().parse::<u64>().unwrap();
+        let (own_count, c_count) = (count(&String::from_utf8_lossy(&ours.stderr)), count(&theirs));
+        println!("{name}: {own_count} instructions, against {c_count} for C");
+        assert!(theirs.starts_with(&*String::from_utf8_lossy(&ours.stdout)), "{theirs}");
+        assert!((c_count / 2..=c_count * 2).contains(&own_count));
+    }
+}

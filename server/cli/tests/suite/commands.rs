@@ -1,0 +1,294 @@
+//! The command line: streams, exit statuses, and bad input.
+
+use std::fs;
+use std::path::Path;
+
+use expect_test::{Expect, expect};
+
+use crate::support::{autolive, repository};
+
+fn run_in(folder: &Path, arguments: &str) -> String {
+    let output = autolive().args(arguments.split(' ')).current_dir(folder).env("RUST_BACKTRACE", "0").output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let marked = stdout.lines().map(|line| format!("out: {line}\n")).collect::<String>();
+    format!("{marked}{stderr}status {}\n", output.status.code().unwrap())
+        .replace(folder.canonicalize().unwrap().to_str().unwrap(), "...")
+}
+
+fn run(program: impl AsRef<[u8]>, arguments: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("main.at"), program).unwrap();
+    run_in(folder.path(), arguments)
+}
+
+#[track_caller]
+fn check(program: impl AsRef<[u8]>, arguments: &str, expected: Expect) {
+    expected.assert_eq(&run(program, arguments));
+}
+
+const MISTAKES: &str =
+    "type Motor { speed int }\nfn stop(motor Motor) {\n\tmotor.speed = 0\n}\nprint(\"é\", Motor(1).sped)\n";
+
+#[test]
+fn check_shows_excerpts_labels_and_help() {
+    check(
+        MISTAKES,
+        "check",
+        expect![[r#"
+        error[E016]: `motor` is a view parameter, and cannot be written
+         --> main.at:3:2
+          |
+        2 | fn stop(motor Motor) {
+          |         ----- it is declared here
+        3 |     motor.speed = 0
+          |     ^^^^^^^^^^^
+          |
+          = help: write `mut` before it to change the caller's value, or `move` to own it
+
+        error[E009]: `Motor` has no field `sped`
+         --> main.at:5:21
+          |
+        5 | print("é", Motor(1).sped)
+          |                     ^^^^
+          |
+          = help: did you mean `speed`?
+
+        checked: 2 errors, 0 warnings
+        status 1
+    "#]],
+    );
+    check(
+        MISTAKES,
+        "check --format json",
+        expect![[r#"
+        out: {"severity":"error","code":"E016","message":"`motor` is a view parameter, and cannot be written","file":".../main.at","line":3,"column":2,"end_line":3,"end_column":13,"labels":[{"message":"it is declared here","file":".../main.at","line":2,"column":9,"end_line":2,"end_column":14}],"help":"write `mut` before it to change the caller's value, or `move` to own it","fix":null}
+        out: {"severity":"error","code":"E009","message":"`Motor` has no field `sped`","file":".../main.at","line":5,"column":21,"end_line":5,"end_column":25,"labels":[],"help":"did you mean `speed`?","fix":{"replacement":"speed","file":".../main.at","line":5,"column":21,"end_line":5,"end_column":25}}
+        status 1
+    "#]],
+    );
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_result() {
+    for saved in [MISTAKES.replace('\n', "\r\n"), MISTAKES.replace('\n', "\r"), format!("\u{FEFF}{MISTAKES}")] {
+        assert_eq!(run(saved, "check"), run(MISTAKES, "check"));
+    }
+    check(
+        b"print(\"\xE9\")",
+        "check",
+        expect![[r#"
+        error[E004]: cannot read .../main.at: stream did not contain valid UTF-8
+         --> main.at:1:1
+          |
+        1 |
+          | ^
+
+        checked: 1 error, 0 warnings
+        status 1
+    "#]],
+    );
+}
+
+#[test]
+fn a_trap_shows_its_calls() {
+    let program =
+        "fn inner(n int) int { 10 / n }\nfn outer() { print([0].map(n => inner(n))) }\nprint(\"before\")\nouter()\n";
+    check(
+        program,
+        "run",
+        expect![[r#"
+        out: before
+        trap: division by zero
+            main.inner at main.at:1:23
+            main.outer.(closure 1) at main.at:2:33
+            main.outer at main.at:2:20
+            main.(top level) at main.at:4:1
+        status 1
+    "#]],
+    );
+    assert_eq!(run(program, "run --engine interp"), run(program, "run"));
+}
+
+#[test]
+fn results_have_their_own_form() {
+    let results = ["12u", "10u8", "'k'", "if true { \"a\" } else { 1 }", "fn main() { (1.5, [2]) }", "let x = 1"]
+        .map(|program| run(program, "run --print-result"));
+    expect![[r#"
+        => 12u
+        status 0
+        => 0x0A
+        status 0
+        => 'k'
+        status 0
+        => a
+        status 0
+        => (1.5, [2])
+        status 0
+        => 
+        status 0
+    "#]]
+    .assert_eq(&results.concat());
+}
+
+#[test]
+fn the_tool_says_when_it_cannot_do_its_job() {
+    let failures = ["run absent.at", "run --board qemu:pdp11", "run --count-instructions", "explain E999"]
+        .map(|arguments| run("", arguments));
+    expect![[r#"
+        error: cannot open absent.at: No such file or directory (os error 2)
+        status 2
+        error: QEMU's machines are qemu:netduinoplus2, qemu:mps2-an386, qemu:mps2-an385, qemu:microbit
+        status 2
+        error: only QEMU counts instructions; add `--board qemu:netduinoplus2`
+        status 2
+        error: there is no code `E999`; codes look like E011 or W001
+        status 2
+    "#]]
+    .assert_eq(&failures.concat());
+}
+
+#[test]
+fn a_new_project_is_sound_and_overwrites_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let steps =
+        ["new \"odd\\name", "check \"odd\\name", "new \"odd\\name"].map(|arguments| run_in(folder.path(), arguments));
+    expect![[r#"
+        created: "odd\name; in that folder, run `autolive live`
+        status 0
+        checked: 0 errors, 0 warnings
+        status 0
+        error: "odd\name is not empty
+        status 2
+    "#]]
+    .assert_eq(&steps.concat());
+}
+
+#[test]
+fn tests_run_from_fresh_state() {
+    let program = "var runs = 0\n#[test] fn first() { runs += 1 }\n#[test] fn second() { print(\"why\"); assert_eq(runs, 1) }\n#[test] fn third() ! { Err(\"no\") }\nloop {}\n";
+    check(
+        program,
+        "test",
+        expect![[r#"
+        out: why
+        ok: main.first
+        failed: main.second
+        trap: assertion failed: 0 is not 1
+            main.second at main.at:3:37
+        failed: main.third
+        trap: the test gave an error: no
+        tested: 1 passed, 2 failed
+        status 1
+    "#]],
+    );
+    assert!(run_in(&repository().join("fixtures/pid"), "test").ends_with("1 passed, 0 failed\nstatus 0\n"));
+}
+
+#[test]
+fn dumps_show_each_stage() {
+    let program = "const GAIN = 3\nfn scale(x int) int { x * GAIN + 1 }\nloop { scale(2) }\n";
+    check(
+        program,
+        "dump deps",
+        expect![[r#"
+        out: main
+        out:     uses main.scale
+        out: main.GAIN
+        out:     used by main.scale
+        out: main.scale
+        out:     uses main.GAIN
+        out:     used by main
+        status 0
+    "#]],
+    );
+    check(
+        program,
+        "dump thumb",
+        expect![[r#"
+        out: (entry):
+        out: @0 = main.(set-up)
+        out:      0  push {r4, lr}
+        out:      2  cmp sp, r10
+        out:      4  bcc 0xe
+        out:      6  ldr lr, [r9, #424]
+        out:      a  blx lr
+        out:      c  pop {r4, pc}
+        out:      e  mov r12, pc
+        out:     10  ldr pc, [r9, #272]
+        out: 
+        out: main.loop:
+        out: @0 = main.scale
+        out:      0  push {r4, lr}
+        out:      2  cmp sp, r10
+        out:      4  bcc 0x12
+        out:      6  movs r0, #2
+        out:      8  ldr lr, [r9, #424]
+        out:      c  blx lr
+        out:      e  movs r0, #1
+        out:     10  pop {r4, pc}
+        out:     12  mov r12, pc
+        out:     14  ldr pc, [r9, #272]
+        out: 
+        out: main.(set-up):
+        out:      0  movs r0, #1
+        out:      2  bx lr
+        out: 
+        out: main.scale:
+        out:      0  add r2, r0, r0, lsl #1
+        out:      4  adds r0, r2, #1
+        out:      6  bx lr
+        status 0
+    "#]],
+    );
+    assert!(run(program, "dump ir").len() > run(program, "dump bytecode").len());
+    assert!(run("fn (", "dump syntax").ends_with("status 1\n"));
+
+    // Which of the text, syntax and interface hashes of `scale` an edit changes.
+    let hashes = |program: &str| {
+        Vec::from_iter(
+            run(program, "dump hashes")
+                .lines()
+                .find(|line| line.ends_with("scale"))
+                .unwrap()
+                .split(' ')
+                .skip(1)
+                .take(3)
+                .map(str::to_owned),
+        )
+    };
+    let changed = |from, to| {
+        Vec::from_iter(
+            hashes(program).iter().zip(hashes(&program.replace(from, to))).map(|(before, after)| *before != after),
+        )
+    };
+    assert_eq!(changed("+ 1", "+  1"), [true, false, false]);
+    assert_eq!(changed("+ 1", "+ 2"), [true, true, false]);
+    assert_eq!(changed(") int", ") i64"), [true, true, true]);
+}
+
+#[test]
+fn a_program_with_no_heap_types_links_no_allocator() {
+    use autolive_image::Build;
+    let links_allocator = |program: &str| {
+        let image = crate::support::deep(|| crate::support::image(&crate::support::database(program), Build::Small));
+        assert_eq!(image.uses_heap, image.variables.iter().any(|variable| variable.id.name.starts_with("auto.")));
+        image.uses_heap
+    };
+    let plain = "type Led { name str, levels [3]byte }\nfn sum(xs []byte) int { xs.reduce(0, (a, b) => a + b) }\nvar led = Led(\"red\", [3, 1, 2])\nled.levels.sort()\nled.name = \"green\"\ncritical(() => print(f\"$led: ${sum(led.levels)}\", Some(1.5)))\n";
+    assert!(!links_allocator(plain));
+    assert!(links_allocator(&format!("{plain}led.name += \"ish\"\n")));
+}
+
+#[test]
+fn absurd_nesting_is_refused_and_deep_nesting_runs() {
+    for program in [
+        "(".repeat(100_000),
+        format!("print(1{})", " + 1".repeat(100_000)),
+        "{".repeat(100_000),
+        format!("let x {}int", "?".repeat(100_000)),
+    ] {
+        let output = run(program, "check --format json");
+        assert!(output.contains("E003") && output.ends_with("status 1\n"), "{}", &output[..output.len().min(500)]);
+    }
+    assert_eq!(run(format!("var x = 1\nprint(x{})", " + x".repeat(1500)), "run"), "out: 1501\nstatus 0\n");
+}
