@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use crate::support::autolive;
 
 /// Only there to fail a test that would hang. It covers building the firmware on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(18);
+const PATIENCE: Duration = Duration::from_secs(180);
 
 pub(crate) struct Client {
     child: Child,
