@@ -117,7 +117,7 @@ struct Frame<'db> {
     returns: Vec<Id>,
     has_bare_return: bool,
     can_return: bool,
-    /// Whether `.?` traps where it cannot return.
+    /// Whether `.?` traps rather than returns.
     may_trap: bool,
     /// Whether each enclosing loop has a `break`.
     loops: Vec<bool>,

@@ -16,7 +16,7 @@ mod values;
 
 use autolive_base::Db;
 use autolive_ir::{Address, Builder, Draft, Fragment, Reason};
-use autolive_vm::bytecode::{BlockId, Value};
+use autolive_vm::bytecode::{BlockId, Value, Width};
 use rustc_hash::FxHashMap;
 
 pub(crate) use arithmetic::literal_bits;
@@ -47,6 +47,8 @@ struct Lowerer<'a, 'db> {
     kept: FxHashMap<LocalId, Variable<'db>>,
     /// What must be done on leaving the scopes that are open, outermost first.
     cleanups: Vec<Cleanup<'db>>,
+    /// For each of the first cleanups, a block that runs it and those before it, and returns what is in the area.
+    exits: (Vec<BlockId>, Option<Address>),
     loops: Vec<Loop>,
     /// How many branches and loops surround this point.
     depth: u32,
@@ -183,6 +185,7 @@ impl<'a, 'db> Lowerer<'a, 'db> {
             locals: FxHashMap::default(),
             kept: FxHashMap::default(),
             cleanups: Vec::new(),
+            exits: Default::default(),
             loops: Vec::new(),
             depth: 0,
             result: Outcome::Value(Ty::Void, None),
@@ -252,8 +255,32 @@ impl<'a, 'db> Lowerer<'a, 'db> {
                 Some(self.code.word(0))
             }
         };
-        self.clean_up_to(0);
-        self.code.ret(result);
+        self.exit(result);
+    }
+
+    /// With many cleanups, all returns share them, or the code would grow with the product of the two.
+    fn exit(&mut self, result: Option<Value>) {
+        if self.cleanups.len() <= 4 {
+            self.clean_up_to(0);
+            return self.code.ret(result);
+        }
+        let kept = *self.exits.1.get_or_insert_with(|| self.code.area(8));
+        result.inspect(|&result| self.code.store(kept, Width::Full, result));
+        let mut fresh = Vec::new();
+        for index in (self.exits.0.len()..self.cleanups.len()).rev() {
+            let block = self.code.block();
+            self.code.fall_into(block);
+            self.clean_up(index);
+            fresh.push(block);
+        }
+        match self.exits.0.last() {
+            Some(&rest) => self.code.jump(rest),
+            None => {
+                let result = result.map(|result| self.code.load(kept, self.code.type_of(result), Width::Full));
+                self.code.ret(result);
+            }
+        }
+        self.exits.0.extend(fresh.into_iter().rev());
     }
 
     /// Returns a value that is owned.
@@ -276,6 +303,7 @@ impl<'a, 'db> Lowerer<'a, 'db> {
         let value = inside(self);
         self.clean_up_to(outer);
         self.cleanups.truncate(outer);
+        self.exits.0.truncate(outer);
         value
     }
 
@@ -288,15 +316,17 @@ impl<'a, 'db> Lowerer<'a, 'db> {
     }
 
     fn clean_up_to(&mut self, outer: usize) {
-        for index in (outer..self.cleanups.len()).rev() {
-            match self.cleanups[index] {
-                Cleanup::Release(place, ty) => self.release(place, ty),
-                Cleanup::WriteBack { from, to, ty } => {
-                    let value = self.copy_out(from, ty);
-                    self.replace(to, value, ty);
-                }
-                Cleanup::Cancelled => {}
+        (outer..self.cleanups.len()).rev().for_each(|index| self.clean_up(index));
+    }
+
+    fn clean_up(&mut self, index: usize) {
+        match self.cleanups[index] {
+            Cleanup::Release(place, ty) => self.release(place, ty),
+            Cleanup::WriteBack { from, to, ty } => {
+                let value = self.copy_out(from, ty);
+                self.replace(to, value, ty);
             }
+            Cleanup::Cancelled => {}
         }
     }
 
@@ -309,7 +339,10 @@ impl<'a, 'db> Lowerer<'a, 'db> {
     }
 
     fn cancel(&mut self, cleanups: impl IntoIterator<Item = usize>) {
-        cleanups.into_iter().for_each(|index| self.cleanups[index] = Cleanup::Cancelled);
+        for index in cleanups {
+            self.cleanups[index] = Cleanup::Cancelled;
+            self.exits.0.truncate(index);
+        }
     }
 
     fn unit(&self, part: Part<'db>) -> Unit<'db> {

@@ -204,16 +204,25 @@ pub(crate) fn module_member<'db>(db: &'db dyn Db, file: File, name: Name) -> Opt
 /// The names that a misspelt one might have meant.
 pub(crate) fn visible_names<'db>(db: &'db dyn Db, scope: Decl<'db>) -> impl Iterator<Item = &'db Name> {
     let file = scope.file(db);
-    let files = imports(db, file).iter().flatten().copied().chain([prelude::file(db)]);
-    let scopes = scope.ancestors(db).chain(files.map(|file| module(db, file)));
-    let decls = scopes.flat_map(|scope| scope.members(db)).map(|member| member.decl);
-    decls.filter(|decl| !decl.is_builtin(db) || decl.shape(db).public).map(|decl| decl.name(db))
+    let (builtin, own): (Vec<_>, Vec<_>) =
+        imports(db, file).iter().flatten().copied().chain([prelude::file(db)]).partition(|file| file.is_builtin(db));
+    let scopes = scope.ancestors(db).chain(own.into_iter().map(|file| module(db, file)));
+    let builtin = builtin.into_iter().flat_map(|file| module(db, file).members(db)).map(|member| member.decl);
+    scopes
+        .flat_map(|scope| table(db, scope).keys())
+        .chain(builtin.filter(|decl| decl.shape(db).public).map(|decl| decl.name(db)))
 }
 
 pub(crate) fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let limit = name.chars().count().div_ceil(3).min(3);
-    let near =
-        candidates.into_iter().filter(|candidate| candidate.len().abs_diff(name.len()) <= limit && *candidate != name);
+    // Each letter that a candidate lacks costs an edit, which rules most out cheaply.
+    let letters = |text: &str| text.bytes().fold(0u64, |set, byte| set | 1 << (byte.to_ascii_lowercase() % 64));
+    let own_letters = letters(name);
+    let near = candidates.into_iter().filter(|candidate| {
+        candidate.len().abs_diff(name.len()) <= limit
+            && (own_letters & !letters(candidate)).count_ones() as usize <= limit
+            && *candidate != name
+    });
     let distance =
         |candidate: &str| if candidate.eq_ignore_ascii_case(name) { 0 } else { strsim::osa_distance(name, candidate) };
     let (distance, best) =

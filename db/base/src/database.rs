@@ -27,6 +27,9 @@ pub trait Files: Send + Sync + std::panic::RefUnwindSafe {
 pub struct File {
     pub path: PathBuf,
     pub content: Content,
+    /// Whether it is part of the tool.
+    #[returns(copy)]
+    pub is_builtin: bool,
 }
 
 #[salsa::input(singleton)]
@@ -67,10 +70,6 @@ impl File {
 const BUILTIN: &str = "<builtin>";
 
 impl File {
-    pub fn is_builtin(self, db: &dyn Db) -> bool {
-        self.path(db).starts_with(BUILTIN)
-    }
-
     pub fn text(self, db: &dyn Db) -> &str {
         match self.content(db) {
             Content::Text(text) => text,
@@ -156,15 +155,15 @@ impl Db for Database {
         self.known_file(path).unwrap_or_else(|| {
             let content = self.source.read(path);
             *self.table().entry(path.to_owned()).or_insert_with(|| {
-                let file = File::builder(path.to_owned(), content);
-                file.path_durability(Durability::HIGH).new(self)
+                let file = File::builder(path.to_owned(), content, false);
+                file.path_durability(Durability::HIGH).is_builtin_durability(Durability::HIGH).new(self)
             })
         })
     }
 
     fn builtin(&self, name: &str, text: &str) -> File {
         *self.table().entry(Path::new(BUILTIN).join(name)).or_insert_with_key(|path| {
-            File::builder(path.clone(), Content::text(text)).durability(Durability::HIGH).new(self)
+            File::builder(path.clone(), Content::text(text), true).durability(Durability::HIGH).new(self)
         })
     }
 

@@ -32,7 +32,7 @@ pub fn evaluate<K: Key, R>(
     root: &Fragment<K>,
     read: impl FnOnce(Memory, u64) -> R,
 ) -> Result<R, String> {
-    let buffer = Buffer::new(MEMORY);
+    let buffer = Buffer::new(MEMORY).ok_or("the system has no memory to spare")?;
     let machine = Machine {
         // SAFETY: the machine and `read`'s borrow both end before the buffer does.
         memory: unsafe { buffer.view() },

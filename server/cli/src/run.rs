@@ -58,7 +58,7 @@ pub(crate) fn test(project: &Project, options: &Options, filter: &str) -> Result
         let (mut session, mut failed) = (Session::new(link, options)?, 0);
         for (name, image) in &tests {
             let mut output = Vec::new();
-            let ending = session.run(image, |bytes| Ok(output.extend(bytes)))?;
+            let ending = session.run(image, |bytes| Ok(output.write_all(bytes)?))?;
             if matches!(ending, Ending::Finished(_)) {
                 terminal::status(GREEN, "ok", name);
             } else {

@@ -156,23 +156,25 @@ impl<D> Driver<'_, '_, D> {
     }
 
     fn apply(&mut self, update: Update<D>) -> Result<()> {
-        let (image, stage, saved) = match update {
-            Update::Built { image, stage, saved } => (image, stage, saved),
-            Update::Restart => return Ok(self.restart()),
+        match update {
+            Update::Built { image, stage, saved } => self.bring_up_to(image, stage, saved)?,
+            Update::Restart => self.restart(),
             Update::Broken(diagnostics) => {
                 let rest =
                     if self.session.can_patch() { "the old code runs on" } else { "nothing runs until they are fixed" };
-                return Ok((self.report)(Event::Rejected {
-                    reason: format!("the program has errors; {rest}"),
-                    diagnostics,
-                }));
+                (self.report)(Event::Rejected { reason: format!("the program has errors; {rest}"), diagnostics });
             }
-        };
+        }
+        Ok(())
+    }
+
+    fn bring_up_to(&mut self, image: Arc<Image>, stage: Stage, saved: Instant) -> Result<()> {
         self.latest = Some(image.clone());
         // The program may have ended since it was last heard from.
         self.listen()?;
         if !self.session.can_patch() {
-            return Ok(self.restart());
+            self.restart();
+            return Ok(());
         }
         let micros = |until: Instant| until.duration_since(saved).as_micros() as u64;
         let event = match self.session.patch(&image)? {

@@ -146,7 +146,7 @@ impl<'a> Session<'a> {
     pub fn stop(&mut self) -> Result<()> {
         let linker = self.linker.take();
         self.request(Request::Stop, Duration::ZERO)?;
-        linker.map(Linker::clear);
+        linker.into_iter().for_each(Linker::clear);
         (self.state, self.next_inspection, self.dropped) = (State::Empty, None, 0);
         self.aside.clear();
         Ok(())

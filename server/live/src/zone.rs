@@ -12,7 +12,7 @@ pub(crate) struct Zone {
 }
 
 pub(crate) fn padded(len: usize) -> u32 {
-    u32::try_from(len.max(1).next_multiple_of(4)).unwrap_or(u32::MAX & !3)
+    u32::try_from(len.max(1).next_multiple_of(4)).unwrap_or(!3)
 }
 
 impl Zone {

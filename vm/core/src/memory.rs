@@ -112,19 +112,20 @@ macro_rules! plain {
 }
 plain!(u8, i8, u16, i16, u32, [u32; 2]);
 
-/// Owns the bytes behind a host's [`Memory`]. Pages that are never touched cost nothing.
+/// Owns the bytes behind a host's [`Memory`]. They come straight from the system, so those never touched cost nothing.
 #[cfg(feature = "host")]
 pub struct Buffer {
     memory: Memory,
-    _words: alloc::vec::Vec<u64>,
+    _pages: memmap2::MmapMut,
 }
 
 #[cfg(feature = "host")]
 impl Buffer {
-    pub fn new(size: u32) -> Buffer {
-        let mut words = alloc::vec![0u64; (size as usize + Memory::SLACK).div_ceil(8)];
-        // SAFETY: the vector is zeroed, aligned and long enough, and is never touched again until it is dropped.
-        Buffer { memory: unsafe { Memory::buffer(words.as_mut_ptr().cast(), size) }, _words: words }
+    pub fn new(size: u32) -> Option<Buffer> {
+        let mut pages =
+            memmap2::MmapOptions::new().len(size as usize + Memory::SLACK).no_reserve_swap().map_anon().ok()?;
+        // SAFETY: the pages are zeroed, aligned and long enough, and are never touched again until they are dropped.
+        Some(Buffer { memory: unsafe { Memory::buffer(pages.as_mut_ptr(), size) }, _pages: pages })
     }
 
     /// # Safety

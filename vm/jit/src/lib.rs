@@ -24,8 +24,13 @@ use runtime::Shared;
 pub const THREAD_STACK: usize = NATIVE_STACK + (8 << 20);
 const NATIVE_STACK: usize = 64 << 20;
 
+/// In instructions. The time that good register allocation takes grows faster than the function does.
+const VERY_LARGE: usize = 8000;
+
 pub struct Jit {
     isa: OwnedTargetIsa,
+    /// For very large functions.
+    quick_isa: OwnedTargetIsa,
     /// Generated code holds its address.
     shared: Box<Shared>,
     /// Calls generated code as a C function would be called.
@@ -57,21 +62,10 @@ pub fn stand_in(sites: usize) -> Compiled {
 impl Jit {
     /// `attention` is the address of the word that loops poll.
     pub fn new(memory: Memory, slots: u32, attention: u32) -> Result<Jit, String> {
-        let mut flags = settings::builder();
-        let verify = if cfg!(debug_assertions) { "true" } else { "false" };
-        let options = [
-            ("opt_level", "speed"),
-            ("enable_pinned_reg", "true"),
-            ("preserve_frame_pointers", "true"),
-            ("enable_verifier", verify),
-            ("unwind_info", "false"),
-        ];
-        options.iter().try_for_each(|(name, value)| flags.set(name, value)).map_err(|error| error.to_string())?;
-        let isa =
-            cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
+        let (isa, quick_isa) = (host_isa("speed", "backtracking")?, host_isa("none", "single_pass")?);
         let shared = Box::new(Shared::new(memory, slots, attention));
         let code = compile(&isa, &mut Context::new(), translate::trampoline(&*isa, memory))?;
-        Ok(Jit { trampoline: map(&[code])?.0, isa, shared, functions: Mutex::default() })
+        Ok(Jit { trampoline: map(&[code])?.0, isa, quick_isa, shared, functions: Mutex::default() })
     }
 
     fn functions(&self) -> MutexGuard<'_, Functions> {
@@ -85,10 +79,11 @@ impl Jit {
             let mut context = Context::new();
             let claimed =
                 std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&index| index < jobs.len());
-            let translated = claimed.map(|index| (index, translate::function(&*self.isa, &self.shared, &jobs[index])));
-            translated
-                .map(|(index, function)| Ok((index, compile(&self.isa, &mut context, function)?)))
-                .collect::<Result<Vec<_>, String>>()
+            let compile_job = |index: usize| {
+                let isa = if jobs[index].function.insts().count() > VERY_LARGE { &self.quick_isa } else { &self.isa };
+                Ok((index, compile(isa, &mut context, translate::function(&**isa, &self.shared, &jobs[index]))?))
+            };
+            claimed.map(compile_job).collect::<Result<Vec<_>, String>>()
         };
         let threads = if jobs.len() < 4 { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
         let batches = std::thread::scope(|scope| {
@@ -157,6 +152,21 @@ impl Jit {
         let packed = self.shared.enter(world, &owner, stack, NATIVE_STACK, || trampoline(start));
         if packed >> 32 == 0 { Ok(packed as u32) } else { Err(Unwound) }
     }
+}
+
+fn host_isa(optimisation: &str, allocator: &str) -> Result<OwnedTargetIsa, String> {
+    let mut flags = settings::builder();
+    let verify = if cfg!(debug_assertions) { "true" } else { "false" };
+    let options = [
+        ("opt_level", optimisation),
+        ("regalloc_algorithm", allocator),
+        ("enable_pinned_reg", "true"),
+        ("preserve_frame_pointers", "true"),
+        ("enable_verifier", verify),
+        ("unwind_info", "false"),
+    ];
+    options.iter().try_for_each(|(name, value)| flags.set(name, value)).map_err(|error| error.to_string())?;
+    cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
 }
 
 fn compile(isa: &OwnedTargetIsa, context: &mut Context, function: ir::Function) -> Result<Vec<u8>, String> {

@@ -117,7 +117,8 @@ fn encodings_match_the_disassembler() {
         .output()
     else {
         assert!(std::env::var_os("CI").is_none(), "this test needs {OBJDUMP}");
-        return writeln!(std::io::stderr(), "skipped encodings_match_the_disassembler: it needs {OBJDUMP}").unwrap();
+        _ = writeln!(std::io::stderr(), "skipped encodings_match_the_disassembler: it needs {OBJDUMP}");
+        return;
     };
     let text = String::from_utf8(output.stdout).unwrap();
     let theirs: Vec<_> =

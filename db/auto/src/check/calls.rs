@@ -386,6 +386,11 @@ impl<'db> Checker<'db> {
         for (index, arg) in args.iter().enumerate() {
             if let (ExprKind::Closure(closure), Some(position)) = (&arg.value.kind, positions[index]) {
                 let capture = if lends(position) { Capture::Borrow } else { Capture::Share };
+                if declared.is_some() && self.resolved(slots[position].ty).is_open(self.db) {
+                    let others: Vec<_> = values.iter().flatten().map(|&other| self.type_of(other)).collect();
+                    let guess = self.guessed_closure(closure.params.len(), &others, arg.value.id);
+                    self.unify(guess, slots[position].ty);
+                }
                 let closure = self.closure(closure, Want::Type(slots[position].ty), capture, arg.value.id);
                 values[index] = Some(self.coerce(closure, slots[position].ty));
             }
@@ -464,7 +469,9 @@ impl<'db> Checker<'db> {
         let (db, found) = (self.db, self.type_of(place));
         let is_scalar = !matches!(found, Ty::Compound(_) | Ty::Error) || found.is_plain_enum(db);
         let verdict = "cannot be passed as `mut`";
-        if (!is_scalar || self.check_assignable(arg, place, verdict)) && !self.write(place, verdict) && is_scalar {
+        // `let` is shallow, and a temporary will do, for all but a scalar.
+        let is_reported = is_scalar && !self.check_assignable(arg, place, verdict);
+        if !is_reported && !self.write(place, verdict) && is_scalar {
             self.report(Code::ReadOnly, arg.id, "a `mut` parameter needs a variable, a field or an element");
         }
         match self.resolved(ty).head(db) {

@@ -45,6 +45,22 @@ impl<'db> Checker<'db> {
         self.node(Op::Closure(index), ty, at)
     }
 
+    /// For a closure passed to a parameter with no type, whose first call is out of sight in the callee. If nothing
+    /// else decides its parameters, they are taken to be the call's other arguments, or their elements.
+    pub(super) fn guessed_closure(&mut self, params: usize, others: &[Ty<'db>], at: NodeId) -> Ty<'db> {
+        let mut guesses = others
+            .iter()
+            .filter(|ty| ty.head(self.db) != Some(&Head::Function))
+            .map(|ty| ty.element(self.db).unwrap_or(*ty))
+            .collect::<Vec<_>>()
+            .into_iter()
+            .cycle();
+        let args = (0..=params)
+            .map(|_| self.fresh_or(at, guesses.next().filter(|guess| !guess.is_open(self.db)).unwrap_or(Ty::INT)))
+            .collect();
+        Ty::new(self.db, Head::Function, args)
+    }
+
     fn result_want(&mut self) -> Want<'db> {
         match self.frame().result.map(|result| self.shallow(result)) {
             None => Want::Maybe,

@@ -127,7 +127,7 @@ impl<'db> Checker<'db> {
         let declared = self.frame().result.map(|result| self.resolved(result));
         let can_return = self.frame().can_return
             && declared.is_some_and(|result| result.decl(db) == kind.decl(db) || result == Ty::Error);
-        let failure = if self.frame().may_trap && !can_return {
+        let failure = if self.frame().may_trap {
             let mut parts = vec![self.text(if is_option { "`.?` found None" } else { "`.?` found an error: " }, at)];
             parts.extend(error);
             self.node(Op::Trap(parts), Ty::Never, at)

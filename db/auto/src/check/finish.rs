@@ -91,7 +91,7 @@ impl<'db> Checker<'db> {
         }
         if !self.body.cycle.is_empty() {
             self.body.cycle.push(self.instance);
-            self.body.cycle.sort_unstable_by_key(|instance| salsa::plumbing::AsId::as_id(instance));
+            self.body.cycle.sort_unstable_by_key(salsa::plumbing::AsId::as_id);
             self.body.cycle.dedup();
         }
         self.body.broken |= self.decl.kind(db) != DeclKind::Module && self.decl.hir(db).broken;

@@ -54,17 +54,19 @@ pub(super) fn solve<'db, T>(
             return (checker, result);
         }
         let stuck = std::mem::take(&mut checker.stuck);
+        let found: Vec<_> = (0..checker.vars.len() as u32).map(|var| checker.resolved(Ty::Var(var))).collect();
         if !has_grown && stuck.iter().all(|&var| matches!(checker.shallow(Ty::Var(var)), Ty::Var(_))) {
             checker.hints.guessed = true;
             let count = if pass < CAREFUL_PASSES { 1 } else { stuck.len() };
             stuck[..count].iter().for_each(|&var| _ = checker.closed(Ty::Var(var)));
         }
-        for index in 0..checker.vars.len() {
-            if let (Some(key), ty) = (checker.vars[index].key, checker.resolved(Ty::Var(index as u32)))
-                && !matches!(ty, Ty::Var(_))
-            {
-                checker.hints.types.insert(key, ty);
-            }
+        for (var, found) in (0..).zip(found) {
+            let (Some(key), now) = (checker.vars[var as usize].key, checker.resolved(Ty::Var(var))) else { continue };
+            // An error that a guess has put there is a real one, and stays.
+            let is_final = now != found && !found.has_error(db)
+                || checker.hints.types.get(&key).is_some_and(|hint| hint.has_error(db));
+            let hint = if is_final { now } else { reopened(db, now) };
+            checker.hints.types.extend((!matches!(hint, Ty::Var(_))).then_some((key, hint)));
         }
         hints = checker.hints;
         hints.made.clear();
@@ -230,4 +232,13 @@ pub(super) fn map_args<'db>(
         instance.args(db).iter().copied().map(convert).collect::<Vec<_>>(),
         instance.forwards(db),
     )
+}
+
+/// What a stuck pass took for an error is only unknown.
+fn reopened<'db>(db: &'db dyn Db, ty: Ty<'db>) -> Ty<'db> {
+    match ty.head(db) {
+        _ if !ty.has_error(db) => ty,
+        Some(head) => Ty::new(db, head.clone(), ty.args(db).iter().map(|&arg| reopened(db, arg)).collect()),
+        None => Ty::Var(0),
+    }
 }

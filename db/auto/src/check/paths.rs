@@ -141,10 +141,19 @@ impl<'db> Checker<'db> {
     fn constant(&mut self, instance: Instance<'db>, at: NodeId) -> Id {
         self.note_use(instance, at);
         let Some(instance) = self.needed_instance(instance) else { return self.poison(at) };
-        let ty = items::value_type(self.db, instance);
+        let (decl, ty) = (instance.decl(self.db), items::value_type(self.db, instance));
         let op = match constant(self.db, instance) {
             Evaluation::Value(value) => Op::Constant(value.clone()),
             Evaluation::Rebuilt => Op::Call(instance, Vec::new()),
+            // Its own diagnostics are those of the body around it, where it can see locals.
+            Evaluation::Failed(_) | Evaluation::Blocked
+                if !decl.is_method(self.db) && crate::names::is_local(self.db, decl) =>
+            {
+                let diagnostic =
+                    self.report(Code::CompileTime, at, format!("`{}` has no value here", decl.name(self.db)));
+                diagnostic.label(decl.place(), "it is declared here");
+                Op::Error
+            }
             Evaluation::Failed(_) | Evaluation::Blocked => {
                 self.body.findings.blockers.push((instance, at));
                 Op::Error

@@ -14,11 +14,24 @@ impl<'db> Lowerer<'db> {
     }
 
     fn statement(&mut self, node: Node<'db>, out: &mut Vec<Expr>) {
+        if self.at_top_level && self.has_shared && !(node.has(Kind::HashIf) || node.has(Kind::HashIs)) {
+            node.nodes().for_each(|inner| self.hoist_shared(inner, out));
+        }
         match node.kind() {
             Kind::Attr => {}
+            Kind::Binding if node.has(Kind::SharedKw) && !self.at_top_level => {}
             Kind::Binding => self.bind(node, out),
             _ if self.declare(node) => {}
             _ => out.push(self.expr(node)),
+        }
+    }
+
+    /// A `shared` variable anywhere is a global, declared just before the top-level statement that holds it.
+    fn hoist_shared(&mut self, node: Node<'db>, out: &mut Vec<Expr>) {
+        if node.kind() == Kind::Binding && node.has(Kind::SharedKw) {
+            self.bind(node, out)
+        } else {
+            node.nodes().for_each(|inner| self.hoist_shared(inner, out))
         }
     }
 

@@ -21,6 +21,8 @@ pub(super) struct Lowerer<'db> {
     /// Whether a binding here is a global.
     pub(super) at_top_level: bool,
     pub(super) has_return_value: bool,
+    /// Whether the file has a `shared` variable. Few do, and the rest need no search for them.
+    pub(super) has_shared: bool,
     pub(super) grown: Vec<Name>,
     pub(super) bound: FxHashSet<Name>,
     /// The members whose block has not ended yet.
@@ -38,6 +40,7 @@ pub(crate) fn lower<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Lowered<'db> {
         guards: Vec::new(),
         at_top_level: decl.kind(db) == DeclKind::Module,
         has_return_value: false,
+        has_shared: false,
         grown: Vec::new(),
         bound: FxHashSet::default(),
         unplaced: Vec::new(),
@@ -172,6 +175,7 @@ impl<'db> Lowerer<'db> {
 
     /// A `use` anywhere in a file counts for all of it.
     fn find_uses(&mut self, node: Node, conditional: bool, uses: &mut Vec<Use>) {
+        self.has_shared |= node.kind() == Kind::Binding && node.has(Kind::SharedKw);
         if node.kind() != Kind::Use {
             let conditional = conditional || node.kind() == Kind::If && node.has(Kind::HashIf);
             let holds_statements = |child: &Node| !matches!(child.kind(), Kind::Binary | Kind::Params | Kind::Member);

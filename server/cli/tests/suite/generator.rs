@@ -251,9 +251,9 @@ impl Generator {
     /// Always a primary expression of exactly the type.
     fn value(&mut self, ty: &'static str, depth: u32) -> String {
         let next = depth.saturating_sub(1);
-        match self.random.u8(..if depth == 0 { 4 } else { 16 }) {
-            0..3 if let Some(place) = self.place(ty, false) => place,
-            4 | 5 if let Some(call) = self.call(ty, next) => call,
+        match self.random.u8(..if depth == 0 { 5 } else { 16 }) {
+            0..=3 if let Some(place) = self.place(ty, false) => place,
+            5 | 10 if let Some(call) = self.call(ty, next) => call,
             6 => format!("({} ? {} : {})", self.value("bool", next), self.value(ty, next), self.value(ty, next)),
             7 if self.random.bool() => {
                 format!("pick({}, {}, {})", self.value("bool", 0), self.value(ty, next), self.value(ty, next))

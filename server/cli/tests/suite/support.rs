@@ -24,7 +24,7 @@ fn available(what: &str, is_there: bool) -> bool {
     assert!(is_there || std::env::var_os("CI").is_none(), "{test} needs {what}");
     if !is_there {
         // Past the test harness, which would swallow it.
-        writeln!(std::io::stderr(), "skipped {test}: it needs {what}; `cargo xtask setup` gets it").unwrap();
+        _ = writeln!(std::io::stderr(), "skipped {test}: it needs {what}; `cargo xtask setup` gets it");
     }
     is_there
 }
@@ -85,7 +85,7 @@ pub(crate) fn with_session<T>(options: &Options, work: impl FnOnce(&mut Session)
 /// The output, and then any trap with its line.
 pub(crate) fn transcript(session: &mut Session, image: &Image) -> String {
     let mut output = Vec::new();
-    let ending = session.run(image, |bytes| Ok(output.extend(bytes))).unwrap();
+    let ending = session.run(image, |bytes| Ok(output.write_all(bytes)?)).unwrap();
     if let Ending::Trapped(trap) = ending {
         writeln!(output, "trap on line {}: {}", trap.trace.first().map_or(0, |source| source.line), trap.message)
             .unwrap();

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use autolive_jit::Jit;
 use autolive_vm::control::{self, Control};
 use autolive_vm::loader::{Loader, Platform, Unwound};
@@ -66,7 +66,7 @@ impl Shared {
 impl Sim {
     pub(super) fn start() -> Result<Sim> {
         let shared = Arc::new(Shared {
-            buffer: Buffer::new(MEMORY),
+            buffer: Buffer::new(MEMORY).context("the system has no room for the simulator's memory")?,
             jit: OnceLock::new(),
             to_host: Signal::default(),
             to_loader: Signal::default(),

@@ -118,7 +118,10 @@ impl Core {
 
     fn write(&mut self, address: u32, value: u32) -> Result<()> {
         match address {
-            FAULT_STATUS => return Ok(*self.registers.entry(address).or_default() &= !value),
+            FAULT_STATUS => {
+                *self.registers.entry(address).or_default() &= !value;
+                return Ok(());
+            }
             HALT_CONTROL if value & 3 == 3 => self.halt()?,
             HALT_CONTROL if self.is_halted && value & 5 == 5 => {
                 self.resume("s")?;
