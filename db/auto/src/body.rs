@@ -161,6 +161,8 @@ pub(crate) enum Op<'db> {
     Print(Vec<Id>),
     /// Stops the program with the parts as its message.
     Trap(Vec<Id>),
+    /// Tells the host of a call to an import.
+    Log(Vec<Id>),
     /// Reports the program's result.
     Outcome(Id),
 
@@ -255,7 +257,7 @@ impl Op<'_> {
             | Return(a) => visit(*a),
             Element(a, b) | Lookup(a, b) | Binary(_, a, b) | Assign(_, a, b) => [*a, *b].into_iter().for_each(visit),
             Build(parts) | Variant(_, parts) | Call(_, parts) => parts.iter().for_each(|(_, part)| visit(*part)),
-            Format(parts) | Print(parts) | Trap(parts) | Block(parts) | Sequence(parts) => {
+            Format(parts) | Print(parts) | Log(parts) | Trap(parts) | Block(parts) | Sequence(parts) => {
                 parts.iter().copied().for_each(visit)
             }
             CallValue(callee, args) => [callee].into_iter().chain(args).copied().for_each(visit),

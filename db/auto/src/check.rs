@@ -220,10 +220,26 @@ impl<'db> Checker<'db> {
             let code = match &hir.body {
                 _ if instance.forwards(db) => this.forward(&params),
                 Some(code) => this.routine_code(code),
+                None if hir.shape.has_attribute("import") => {
+                    this.unsupplied_import(&params, result.unwrap_or(Ty::Void))
+                }
                 None => this.node(Op::Block(Vec::new()), Ty::Never, NodeId::NAME),
             };
             (params, code)
         });
+    }
+
+    /// What an import does where nothing supplies it: it tells of the call, and gives the zero value.
+    fn unsupplied_import(&mut self, params: &[LocalId], result: Ty<'db>) -> Id {
+        let at = NodeId::NAME;
+        let mut parts = vec![self.text(&format!("{}(", self.decl.name(self.db)), at)];
+        for (position, &param) in params.iter().enumerate() {
+            parts.extend([self.text(if position == 0 { "" } else { ", " }, at), self.read(param, at)]);
+        }
+        parts.push(self.text(")", at));
+        self.body.behaviour.writes_shared = true;
+        let statements = vec![self.node(Op::Log(parts), Ty::Void, at), self.zero(result, at)];
+        self.node(Op::Block(statements), result, at)
     }
 
     /// `!T` leaves its error type to the body.

@@ -327,7 +327,7 @@ fn instance_error<'db>(
 }
 
 fn check_declaration<'db>(db: &'db dyn Db, decl: Decl<'db>, found: &mut Found<'db>) {
-    let (kind, name, shape) = (decl.kind(db), decl.name(db), decl.shape(db));
+    let (kind, name) = (decl.kind(db), decl.name(db));
     check_duplicates(db, decl, found);
     if matches!(kind, DeclKind::Struct | DeclKind::Ext) {
         found.extend(check::conformance(db, decl).diagnostics);
@@ -350,17 +350,7 @@ fn check_declaration<'db>(db: &'db dyn Db, decl: Decl<'db>, found: &mut Found<'d
             _ => {}
         }
     }
-    let Some(function) = shape.function() else { return };
-    let is_main = crate::program::implicit_main(db).is_some_and(|main| main.decl(db) == decl);
-    let takes_something =
-        function.receiver.is_some() || !function.params.is_empty() || own_instance(db, decl).has_error(db);
-    if takes_something && (is_main || shape.has_attribute("test")) {
-        found.push(Diagnostic::new(
-            Code::Arguments,
-            decl.place(),
-            format!("`{name}` is run with no arguments, so it can have no parameters"),
-        ));
-    }
+    found.extend(crate::attributes::check(db, decl));
 }
 
 fn check_duplicates<'db>(db: &'db dyn Db, parent: Decl<'db>, found: &mut Found<'db>) {

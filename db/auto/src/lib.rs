@@ -3,6 +3,7 @@
 //! Queries can form cycles through constants and inferred types. Each such query starts a cycle from an answer that
 //! means "broken", and `diagnostics` finds and reports the cycles that stay so.
 
+mod attributes;
 mod behaviour;
 mod body;
 mod check;
@@ -28,7 +29,7 @@ pub use hir::NodeId;
 pub use imports::{imported_files, module_name, modules};
 pub use lower::{BROKEN, broken};
 pub use package::{MANIFEST, Manifest, manifest, package_of};
-pub use program::{main_loop, setup_hash, tests};
+pub use program::{exports, imported_functions, main_loop, setup_hash, tests};
 pub use ty::{Instance, Ty};
 pub use unit::{Build, Part, Unit, Variable, code, interface_hash};
 

@@ -124,6 +124,7 @@ pub(crate) fn unit<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Draft
         (Part::Step(_), _) => this.step(),
         (Part::Initialise(variable), _) => this.initialiser(variable),
         (Part::Entry, _) => this.entry(),
+        (Part::Fault, _) => this.fault(),
         (&Part::Test(test), _) => this.test_entry(test),
         (&Part::Adapter(function), _) => this.adapter(function),
         (&Part::Glue(glue, ty), _) => this.glue(glue, ty),

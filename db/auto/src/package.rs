@@ -61,6 +61,7 @@ pub fn manifest(db: &dyn Db, file: File) -> Manifest {
                 }
                 ("src", Kind::String) => manifest.sources.push(join(folder, &literal::string(value.text))),
                 ("board", Kind::String) => manifest.board = Some(literal::string(value.text)),
+                ("firmware", _) => problem(token.range, "firmware of your own is not supported".to_owned()),
                 ("src" | "board", _) => problem(value.range, format!("`{key}` takes text in double quotes")),
                 ("hot_zone" | "heap" | "stack", _) => {
                     let size = literal::integer(value.text).ok().and_then(|(size, _)| u32::try_from(size).ok());

@@ -44,14 +44,39 @@ pub(crate) fn has_top_level_code(db: &dyn Db, file: autolive_base::File) -> bool
     matches!(&module(db, file).hir(db).body, Some(Expr { kind: ExprKind::Block(statements), .. }) if !statements.is_empty())
 }
 
-pub fn tests<'db>(db: &'db dyn Db) -> Vec<Decl<'db>> {
-    let own = modules(db)
+/// The file's functions that have attributes. Few do.
+#[salsa::tracked(returns(deref))]
+fn with_attributes<'db>(db: &'db dyn Db, file: autolive_base::File) -> Vec<Decl<'db>> {
+    declarations(db, file)
         .iter()
-        .filter(|&&file| crate::package_of(db, file) == crate::package_of(db, db.project().entry(db)));
-    own.flat_map(|&file| declarations(db, file))
         .copied()
-        .filter(|decl| decl.kind(db) == DeclKind::Function && decl.shape(db).has_attribute("test"))
+        .filter(|decl| decl.kind(db) == DeclKind::Function && !decl.shape(db).attributes.is_empty())
         .collect()
+}
+
+pub(crate) fn marked<'db>(db: &'db dyn Db, attribute: &'static str) -> impl Iterator<Item = Decl<'db>> {
+    modules(db)
+        .iter()
+        .flat_map(|&file| with_attributes(db, file))
+        .copied()
+        .filter(move |decl| decl.shape(db).has_attribute(attribute))
+}
+
+/// Those of the project's own package.
+pub fn tests<'db>(db: &'db dyn Db) -> Vec<Decl<'db>> {
+    marked(db, "test")
+        .filter(|test| crate::package_of(db, test.file(db)) == crate::package_of(db, db.project().entry(db)))
+        .collect()
+}
+
+pub fn imported_functions<'db>(db: &'db dyn Db) -> impl Iterator<Item = Decl<'db>> {
+    marked(db, "import")
+}
+
+/// The functions that firmware may call.
+pub fn exports<'db>(db: &'db dyn Db) -> impl Iterator<Item = Unit<'db>> {
+    let interrupts = marked(db, "interrupt").filter(|decl| !decl.shape(db).has_attribute("export"));
+    marked(db, "export").chain(interrupts).map(|export| Unit::new(db, Part::Function(own_instance(db, export))))
 }
 
 /// The code that has the main loop: `main`, or else the entry file's top level.

@@ -19,6 +19,8 @@ pub struct Unit<'db> {
 pub enum Part<'db> {
     /// Starts the modules and runs the program, as far as its main loop if it is live.
     Entry,
+    /// Calls the `#[on_fault]` functions.
+    Fault,
     /// Starts the modules and runs one test.
     Test(Decl<'db>),
     /// The statements above the main loop.
@@ -116,7 +118,7 @@ pub fn code<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Fragment<Uni
 #[salsa::tracked(returns(copy))]
 pub fn interface_hash<'db>(db: &'db dyn Db, unit: Unit<'db>) -> Hash {
     match unit.part(db) {
-        Part::Entry | Part::Test(_) | Part::Setup(_) | Part::Step(_) => Hash::default(),
+        Part::Entry | Part::Fault | Part::Test(_) | Part::Setup(_) | Part::Step(_) => Hash::default(),
         &Part::Function(instance) | &Part::Adapter(instance) => {
             let is_function = instance.decl(db).kind(db) == DeclKind::Function;
             let params = if is_function { &signature(db, instance).params[..] } else { &[] };
@@ -143,6 +145,7 @@ impl<'db> Unit<'db> {
         let module = |instance: &Instance<'db>| crate::imports::module_name(db, instance.decl(db).file(db));
         match self.part(db) {
             Part::Entry => "(entry)".to_owned(),
+            Part::Fault => "(on fault)".to_owned(),
             Part::Test(test) => format!("(test {})", test.qualified_name(db)),
             Part::Setup(owner) => format!("{}.(set-up)", module(owner)),
             Part::Step(owner) => format!("{}.loop", module(owner)),
@@ -164,7 +167,7 @@ impl<'db> Unit<'db> {
     /// The declaration whose text the code comes from, if a program's author wrote it.
     pub fn decl(self, db: &'db dyn Db) -> Option<Decl<'db>> {
         let decl = match self.part(db) {
-            Part::Entry | Part::Test(_) | Part::Adapter(_) | Part::Glue(..) => return None,
+            Part::Entry | Part::Fault | Part::Test(_) | Part::Adapter(_) | Part::Glue(..) => return None,
             Part::Function(instance) if instance.forwards(db) => return None,
             Part::Setup(instance) | Part::Step(instance) | Part::Function(instance) | Part::Closure(instance, _) => {
                 instance.decl(db)

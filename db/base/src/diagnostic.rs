@@ -120,6 +120,7 @@ codes! {
     NoDisplay = "E026",
     Undefined = "E027",
     Manifest = "E028",
+    Attribute = "E029",
     UnusedName = "W001",
     UnusedImport = "W002",
     Unreachable = "W003",

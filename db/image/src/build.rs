@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use autolive_auto::{BROKEN, Build, Part, Unit, broken, code, interface_hash, main_loop, setup_hash, tests};
+use autolive_auto::{
+    BROKEN, Build, Part, Unit, broken, code, exports, imported_functions, interface_hash, main_loop, setup_hash, tests,
+};
 use autolive_base::{Code as Problem, Db, Diagnostic, File, Hash, Span, TextRange, in_parallel, lines};
 use autolive_ir::image::{Code, Id, Image, Location, Piece, Source, Variable};
 use autolive_ir::{Fragment, Reason, Symbol};
@@ -39,7 +41,8 @@ fn gather<'db>(
     step: Option<Unit<'db>>,
     build: Build,
 ) -> Result<Image, Vec<Diagnostic>> {
-    let mut level: Vec<_> = [entry].into_iter().chain(step).collect();
+    let fault = Unit::new(db, Part::Fault);
+    let mut level: Vec<_> = [entry, fault].into_iter().chain(step).chain(exports(db)).collect();
     let mut seen = FxHashSet::from_iter(level.clone());
     let (mut pieces, mut variables, mut deallocators) = (Vec::new(), Vec::new(), Vec::new());
     // A patch may bring the first use of the heap.
@@ -78,6 +81,8 @@ fn gather<'db>(
     Ok(Image {
         entry: id(db, entry).clone(),
         step: step.map(|step| id(db, step).clone()),
+        fault: id(db, fault).clone(),
+        imports: imported_functions(db).map(|import| import.name(db).as_str().into()).collect(),
         pieces,
         variables: variables.map(|unit| variable(db, unit).0.clone()).collect(),
         uses_heap,

@@ -14,6 +14,10 @@ pub struct Image {
     pub entry: Id,
     /// One round of the main loop, which tells whether to go on.
     pub step: Option<Id>,
+    /// Runs after a trap.
+    pub fault: Id,
+    /// The functions that the firmware should supply. Their pieces only tell of each call.
+    pub imports: Vec<Arc<str>>,
     pub pieces: Vec<Piece>,
     /// In the order that they are initialised.
     pub variables: Vec<Arc<Variable>>,

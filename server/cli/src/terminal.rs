@@ -70,6 +70,10 @@ impl Dialogue for Terminal {
         ended.inspect(ProgressBar::finish_and_clear);
     }
 
+    fn tell(&self, notice: &str) {
+        show_event(&Event::Notice { message: notice.to_owned() });
+    }
+
     fn agrees(&self, question: &str) -> bool {
         std::io::stdin().is_terminal() && {
             anstream::eprint!("{question} [y/N] ");

@@ -54,6 +54,8 @@ pub trait Link {
 pub trait Dialogue: Send + Sync {
     /// Something slow has started, or with `None` has ended.
     fn progress(&self, _activity: Option<&str>) {}
+    /// What a program that is not live has to report.
+    fn tell(&self, _notice: &str) {}
     fn agrees(&self, _question: &str) -> bool {
         false
     }

@@ -11,6 +11,8 @@ use crate::layout::Layout;
 pub(crate) struct Device<'a> {
     pub link: &'a mut dyn Link,
     pub identity: Identity<u32>,
+    /// A reset makes the firmware forget a clock that the host has measured.
+    clock_khz: u32,
     sequence: u8,
     output: std::ops::Range<u32>,
     output_read: u32,
@@ -23,7 +25,8 @@ macro_rules! field {
 
 impl<'a> Device<'a> {
     pub(crate) fn new(link: &'a mut dyn Link) -> Result<Device<'a>> {
-        let mut device = Device { link, identity: Identity::default(), sequence: 0, output: 0..0, output_read: 0 };
+        let mut device =
+            Device { link, identity: Identity::default(), clock_khz: 0, sequence: 0, output: 0..0, output_read: 0 };
         let [version, capabilities, ram_end] = device.read(field!(device, identity))?;
         if version != control::VERSION {
             bail!(
@@ -32,6 +35,7 @@ impl<'a> Device<'a> {
             );
         }
         device.identity = Identity { version, capabilities, ram_end };
+        [device.clock_khz] = device.read(field!(device, settings.clock_khz))?;
         // An earlier host may have left its own number there.
         device.sequence = (device.read::<1>(field!(device, request))?[0] >> 24) as u8;
         Ok(device)
@@ -71,6 +75,7 @@ impl<'a> Device<'a> {
             patience,
             layout.stack_bottom,
             interpreted.into(),
+            self.clock_khz,
         ];
         self.link.write(field!(self, settings), &settings)?;
         self.link.write(field!(self, status.output_written), &[0, 0])?;
@@ -128,7 +133,7 @@ impl<'a> Device<'a> {
 
     /// How long the program has run for, by the target's clock, with its waits left out.
     pub(crate) fn busy_nanoseconds(&mut self) -> Result<u64> {
-        let ([low, high], [khz]) = (self.read(field!(self, ticks))?, self.read(field!(self, settings.clock_khz))?);
-        Ok((u128::from(autolive_vm::service::join(low, high)) * 1_000_000 / u128::from(khz.max(1))) as u64)
+        let [low, high] = self.read(field!(self, ticks))?;
+        Ok((u128::from(autolive_vm::service::join(low, high)) * 1_000_000 / u128::from(self.clock_khz.max(1))) as u64)
     }
 }

@@ -10,6 +10,7 @@ mod event;
 mod layout;
 mod linker;
 mod live;
+mod output;
 mod routine;
 mod session;
 mod trace;

@@ -126,11 +126,7 @@ impl<D> Driver<'_, '_, D> {
                 }
                 Happening::Ended(Ending::Trapped(trap)) => {
                     (self.report)(trap.into());
-                    self.notice(if self.session.can_patch() {
-                        "the loop goes on, with its state, after the next patch"
-                    } else {
-                        "the next save starts the program again"
-                    });
+                    self.notice("the program waits for the next save");
                 }
                 Happening::Ended(Ending::Lost) => {
                     self.notice("the board was reset, and its state is lost");

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 use autolive_ir::image::Image;
 use autolive_vm::control::{Outcome, Request, State};
-use autolive_vm::service::{RESULT, TRAP_MESSAGE};
 
 use crate::boards::qemu::NANOSECONDS_PER_INSTRUCTION;
 use crate::device::Device;
 use crate::engine::Engine;
 use crate::layout::Layout;
 use crate::linker::{Linker, Plan};
+use crate::output::Output;
 use crate::{Board, Link, Options, Trap};
 
 pub struct Session<'a> {
@@ -23,8 +23,9 @@ pub struct Session<'a> {
     /// `None` until a program has been started, and once it is lost.
     linker: Option<Linker>,
     state: State,
-    /// What the program prints after a marker: its result, or the message of a trap.
-    aside: Vec<u8>,
+    output: Output,
+    /// The imports that the user has been told nothing supplies.
+    unsupplied: Vec<Arc<str>>,
     dropped: u32,
     happenings: Vec<Happening>,
     /// When to look at the stack for old code that is still running.
@@ -83,7 +84,8 @@ impl<'a> Session<'a> {
             options,
             linker: None,
             state: State::Empty,
-            aside: Vec::new(),
+            output: Output::default(),
+            unsupplied: Vec::new(),
             dropped: 0,
             happenings: Vec::new(),
             next_inspection: None,
@@ -101,7 +103,11 @@ impl<'a> Session<'a> {
 
     /// Whether there is a program whose state a patch would keep.
     pub fn can_patch(&self) -> bool {
-        self.linker.is_some() && matches!(self.state, State::SettingUp | State::Looping | State::Paused)
+        self.linker.as_ref().is_some_and(|linker| match self.state {
+            State::SettingUp | State::Looping | State::Paused => true,
+            State::Faulting => linker.has_loop,
+            State::Empty | State::Ended | State::Trapped => false,
+        })
     }
 
     pub fn traffic(&self) -> Option<&crate::boards::Traffic> {
@@ -115,7 +121,7 @@ impl<'a> Session<'a> {
     /// Runs a program that will not be patched, to its end.
     pub fn run(&mut self, image: &Image, mut output: impl FnMut(&[u8]) -> Result<()>) -> Result<Ending> {
         self.load(image, false)?;
-        let mut pause = Duration::ZERO;
+        let (mut pause, mut ending) = (Duration::ZERO, None);
         loop {
             let happenings = self.poll(pause)?;
             pause = if happenings.is_empty() {
@@ -126,11 +132,28 @@ impl<'a> Session<'a> {
             for happening in happenings {
                 match happening {
                     Happening::Output(bytes) => output(&bytes)?,
-                    Happening::Ended(ending) => return Ok(ending),
-                    Happening::Notice(_) => {}
+                    Happening::Ended(found) => ending = Some(found),
+                    Happening::Notice(message) => self.options.dialogue.tell(&message),
                 }
             }
+            if let Some(ending) = ending.take_if(|ending| self.state != State::Faulting || *ending == Ending::Lost) {
+                return Ok(ending);
+            }
         }
+    }
+
+    /// The firmware supplies no imports. The simulator goes without them, and says so.
+    fn check_imports(&mut self, image: &Image) -> Result<(), String> {
+        for name in &image.imports {
+            if self.options.board != Board::Sim {
+                return Err(format!("the firmware does not supply the import `{name}`"));
+            }
+            if !self.unsupplied.contains(name) {
+                self.unsupplied.push(name.clone());
+                self.notice(format!("nothing supplies `{name}` here, so its calls are logged and give zero values"));
+            }
+        }
+        Ok(())
     }
 
     /// Of the last run, on an emulator that counts them.
@@ -148,7 +171,7 @@ impl<'a> Session<'a> {
         self.request(Request::Stop, Duration::ZERO)?;
         linker.into_iter().for_each(Linker::clear);
         (self.state, self.next_inspection, self.dropped) = (State::Empty, None, 0);
-        self.aside.clear();
+        self.output = Output::default();
         Ok(())
     }
 
@@ -167,6 +190,7 @@ impl<'a> Session<'a> {
     }
 
     fn load(&mut self, image: &Image, is_live: bool) -> Result<()> {
+        self.check_imports(image).map_err(|why| anyhow!(why))?;
         let layout = self.layout(image, is_live)?;
         if !matches!(self.engine, Engine::Host(_)) && self.linker.is_some() {
             // A program that does not fit must not cost the one that runs.
@@ -193,6 +217,9 @@ impl<'a> Session<'a> {
     }
 
     fn patch_with(&mut self, linker: &mut Linker, image: &Image) -> Result<Patch> {
+        if let Err(why) = self.check_imports(image) {
+            return Ok(Patch::Refused(why));
+        }
         let mut planned = linker.plan(image);
         if planned.is_err() && linker.has_garbage() {
             self.inspect(linker)?;
@@ -209,7 +236,7 @@ impl<'a> Session<'a> {
             Outcome::RoutineTrapped => {
                 let report = self.device.report()?;
                 self.drain()?;
-                let trap = linker.trap(&report, &self.take_aside());
+                let trap = linker.trap(&report, &self.output.take_last_words());
                 linker.abandon_after_routine(plan);
                 let place = trap.trace.first().map(|source| format!(" at {}:{}", source.file.display(), source.line));
                 return Ok(Patch::Refused(format!(
@@ -283,7 +310,9 @@ impl<'a> Session<'a> {
                 break Outcome::Stale;
             }
             if start.elapsed() > grace + Duration::from_secs(3) && !std::mem::replace(&mut has_warned, true) {
-                self.options.dialogue.progress(Some("Waiting for the program to reach a loop or a sleep"));
+                self.options
+                    .dialogue
+                    .progress(Some("Waiting for the program to reach a loop or a sleep; resetting the board ends it"));
             }
             if self.cancelled.load(Ordering::Relaxed) && start.elapsed() > Duration::from_millis(500) {
                 bail!("the program does not stop");
@@ -302,14 +331,7 @@ impl<'a> Session<'a> {
     /// Takes the output, so that the program never waits for room while the host waits for it.
     fn drain(&mut self) -> Result<Option<autolive_vm::control::Status<u32>>> {
         let Some(status) = self.device.status()? else { return Ok(None) };
-        let mut bytes = self.device.take_output(status.output_written)?;
-        let marker = if self.aside.is_empty() {
-            bytes.iter().position(|&byte| byte == RESULT || byte == TRAP_MESSAGE)
-        } else {
-            Some(0)
-        };
-        self.aside.extend(bytes.drain(marker.unwrap_or(bytes.len())..));
-        self.happenings.extend((!bytes.is_empty()).then_some(Happening::Output(bytes)));
+        self.output.sort(&self.device.take_output(status.output_written)?, &mut self.happenings);
         if status.output_dropped > self.dropped && self.linker.is_some() {
             self.notice(format!(
                 "{} bytes of output were dropped, since the probe could not keep up",
@@ -319,12 +341,6 @@ impl<'a> Session<'a> {
             self.device.set_patience(PATIENCE)?;
         }
         Ok(Some(status))
-    }
-
-    fn take_aside(&mut self) -> String {
-        let aside = std::mem::take(&mut self.aside);
-        String::from_utf8_lossy(aside.rsplit(|&byte| byte == RESULT || byte == TRAP_MESSAGE).next().unwrap_or_default())
-            .into_owned()
     }
 
     /// Reclaims the code that no frame is in, and gives the names of the edited functions that one is.
@@ -369,10 +385,10 @@ impl<'a> Session<'a> {
 
     fn follow(&mut self, linker: &mut Linker, state: State, settled: u32) -> Result<()> {
         let ending = match state {
-            _ if std::mem::replace(&mut self.state, state) == state => None,
-            State::Ended => Some(Ending::Finished(self.take_aside())),
-            State::Trapped | State::Paused => {
-                Some(Ending::Trapped(linker.trap(&self.device.report()?, &self.take_aside())))
+            _ if [state, State::Faulting].contains(&std::mem::replace(&mut self.state, state)) => None,
+            State::Ended => Some(Ending::Finished(self.output.take_last_words())),
+            State::Faulting | State::Trapped | State::Paused => {
+                Some(Ending::Trapped(linker.trap(&self.device.report()?, &self.output.take_last_words())))
             }
             State::Empty | State::SettingUp | State::Looping => None,
         };

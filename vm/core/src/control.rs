@@ -163,6 +163,8 @@ wire_enum! {
         Trapped = 5,
         /// Trapped in the main loop. The next commit takes the loop up again, with the state as it is.
         Paused = 6,
+/// Trapped, and still in the code that makes things safe.
+Faulting = 7,
     }
 }
 
@@ -229,7 +231,9 @@ pub mod slot {
     pub const ROUTINE: u32 = 2;
     /// Puts the state back if that trapped.
     pub const UNDO: u32 = 3;
-    pub const RESERVED: u32 = 4;
+    /// Runs after a trap.
+    pub const FAULT: u32 = 4;
+    pub const RESERVED: u32 = 5;
 }
 
 /// How far a slot lies after the start of the control block.

@@ -88,7 +88,16 @@ impl<P: Platform> Loader<P> {
         match result {
             Ok(0) => self.enter(State::Ended),
             Ok(_) => status.state.set(State::Looping as u32),
-            Err(Unwound) => self.enter(if root == slot::STEP { State::Paused } else { State::Trapped }),
+            Err(Unwound) => {
+                if self.pending() != Some(Request::Stop) {
+                    self.enter(State::Faulting);
+                    self.print(&[service::PLAIN_OUTPUT]);
+                    self.control().frames_end.set(0);
+                    _ = self.call(slot::FAULT);
+                    self.print(&[service::PLAIN_OUTPUT]);
+                }
+                self.enter(if root == slot::STEP { State::Paused } else { State::Trapped });
+            }
         }
     }
 

@@ -14,6 +14,11 @@ pub const TRAP_MESSAGE: u8 = 0xFF;
 /// Never part of UTF-8. The output that follows it is the program's result.
 pub const RESULT: u8 = 0xFE;
 
+/// Never part of UTF-8. The output that follows it tells of a call to an import that nothing supplies.
+pub const IMPORT_CALL: u8 = 0xFD;
+/// Never part of UTF-8. The output that follows it is the program's own again.
+pub const PLAIN_OUTPUT: u8 = 0xFC;
+
 macro_rules! services {
     ($($(#[$doc:meta])* $name:ident($($param:ident),*) $(-> $result:ident)?;)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

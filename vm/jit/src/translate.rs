@@ -185,15 +185,20 @@ impl Translator<'_> {
         }
     }
 
-    /// The failures share two calls, since a call is large and each is seldom run.
+    /// Register allocation is slow for a block with very many ways in, so the failures go in groups.
     fn epilogue(&mut self) {
+        std::mem::take(&mut self.failures).chunks(64).for_each(|group| self.fail(group));
+    }
+
+    /// The failures share two calls, since a call is large and each is seldom run.
+    fn fail(&mut self, failures: &[(Block, Site, Failure)]) {
         let [trapped, unwound] = [4, 1].map(|params| {
             let block = self.at.func.dfg.make_block();
             (0..params).for_each(|_| _ = self.at.func.dfg.append_block_param(block, I32));
             block
         });
         let mut used = Vec::new();
-        for (block, site, failure) in std::mem::take(&mut self.failures) {
+        for &(block, site, failure) in failures {
             self.at.insert_block(block);
             self.at.func.layout.set_cold(block);
             let mut args = vec![self.word(self.job.stand_in + site.0)];

@@ -298,6 +298,7 @@ impl<'db> Checker<'db> {
         self.note_use(instance, at);
         let is_defined = decl.shape(db).function().is_none_or(|function| function.has_body)
             || decl.is_builtin(db)
+            || decl.shape(db).has_attribute("import")
             || decl.parent(db).is_some_and(|owner| owner.kind(db) == DeclKind::Spec);
         if !is_defined {
             let diagnostic =

@@ -88,6 +88,11 @@ impl<'db> Lowerer<'_, 'db> {
         self.show_pieces(None, pieces);
     }
 
+    pub(super) fn log(&mut self, parts: &[Id]) {
+        self.print(Some(service::IMPORT_CALL), parts);
+        self.mark_output(service::PLAIN_OUTPUT);
+    }
+
     pub(super) fn trap(&mut self, parts: &[Id]) {
         match parts {
             &[only] if let Op::Constant(Constant::Text(text)) = &self.body[only].op => {

@@ -160,6 +160,7 @@ impl<'db> Lowerer<'_, 'db> {
             &Op::Initialise(global) => self.initialise_global(global),
             &Op::Assign(operator, place, value) => self.scoped(|this| this.assign(operator, place, value)),
             Op::Print(parts) => self.scoped(|this| this.print(None, parts)),
+            Op::Log(parts) => self.scoped(|this| this.log(parts)),
             Op::Trap(parts) => self.scoped(|this| this.trap(parts)),
             &Op::Outcome(value) => self.outcome(value),
             &Op::Loop { test, body, step } => self.repeat(test, body, step),

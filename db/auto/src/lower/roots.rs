@@ -61,6 +61,15 @@ impl<'db> Lowerer<'_, 'db> {
         self.end_root(false);
     }
 
+    pub(super) fn fault(&mut self) {
+        self.begin_root();
+        for handler in program::marked(self.db, "on_fault").map(|handler| own_instance(self.db, handler)) {
+            let result = self.invoke(handler, Vec::new());
+            self.keep(result, result_type(self.db, handler));
+        }
+        self.end_root(false);
+    }
+
     /// A script's own statements are its `main`, so only its globals are set up.
     pub(super) fn test_entry(&mut self, test: Decl<'db>) {
         let (db, entry) = (self.db, self.db.project().entry(self.db));

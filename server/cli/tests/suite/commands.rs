@@ -205,40 +205,44 @@ fn dumps_show_each_stage() {
         program,
         "dump thumb",
         expect![[r#"
-        out: (entry):
-        out: @0 = main.(set-up)
-        out:      0  push {r4, lr}
-        out:      2  cmp sp, r10
-        out:      4  bcc 0xe
-        out:      6  ldr lr, [r9, #424]
-        out:      a  blx lr
-        out:      c  pop {r4, pc}
-        out:      e  mov r12, pc
-        out:     10  ldr pc, [r9, #272]
-        out: 
-        out: main.loop:
-        out: @0 = main.scale
-        out:      0  push {r4, lr}
-        out:      2  cmp sp, r10
-        out:      4  bcc 0x12
-        out:      6  movs r0, #2
-        out:      8  ldr lr, [r9, #424]
-        out:      c  blx lr
-        out:      e  movs r0, #1
-        out:     10  pop {r4, pc}
-        out:     12  mov r12, pc
-        out:     14  ldr pc, [r9, #272]
-        out: 
-        out: main.(set-up):
-        out:      0  movs r0, #1
-        out:      2  bx lr
-        out: 
-        out: main.scale:
-        out:      0  add r2, r0, r0, lsl #1
-        out:      4  adds r0, r2, #1
-        out:      6  bx lr
-        status 0
-    "#]],
+            out: (entry):
+            out: @0 = main.(set-up)
+            out:      0  push {r4, lr}
+            out:      2  cmp sp, r10
+            out:      4  bcc 0xe
+            out:      6  ldr lr, [r9, #424]
+            out:      a  blx lr
+            out:      c  pop {r4, pc}
+            out:      e  mov r12, pc
+            out:     10  ldr pc, [r9, #272]
+            out: 
+            out: (on fault):
+            out:      0  movs r0, #0
+            out:      2  bx lr
+            out: 
+            out: main.loop:
+            out: @0 = main.scale
+            out:      0  push {r4, lr}
+            out:      2  cmp sp, r10
+            out:      4  bcc 0x12
+            out:      6  movs r0, #2
+            out:      8  ldr lr, [r9, #424]
+            out:      c  blx lr
+            out:      e  movs r0, #1
+            out:     10  pop {r4, pc}
+            out:     12  mov r12, pc
+            out:     14  ldr pc, [r9, #272]
+            out: 
+            out: main.(set-up):
+            out:      0  movs r0, #1
+            out:      2  bx lr
+            out: 
+            out: main.scale:
+            out:      0  add r2, r0, r0, lsl #1
+            out:      4  adds r0, r2, #1
+            out:      6  bx lr
+            status 0
+        "#]],
     );
     assert!(run(program, "dump ir").len() > run(program, "dump bytecode").len());
     assert!(run("fn (", "dump syntax").ends_with("status 1\n"));
@@ -291,4 +295,23 @@ fn absurd_nesting_is_refused_and_deep_nesting_runs() {
         assert!(output.contains("E003") && output.ends_with("status 1\n"), "{}", &output[..output.len().min(500)]);
     }
     assert_eq!(run(format!("var x = 1\nprint(x{})", " + x".repeat(1500)), "run"), "out: 1501\nstatus 0\n");
+}
+
+#[test]
+fn the_simulator_logs_imports_and_a_board_refuses_them() {
+    let program =
+        "#[import] fn set_pwm(channel int, duty float)\n#[import] fn adc() u16\nset_pwm(1, 0.5)\nprint(adc())\n";
+    check(program, "run", expect![[r#"
+        out: 0
+        nothing supplies `set_pwm` here, so its calls are logged and give zero values
+        nothing supplies `adc` here, so its calls are logged and give zero values
+        called set_pwm(1, 0.5)
+        called adc()
+        status 0
+    "#]]);
+    if crate::support::has_qemu() {
+        assert!(
+            run(program, "run --board qemu:microbit").ends_with("does not supply the import `set_pwm`\nstatus 2\n")
+        );
+    }
 }

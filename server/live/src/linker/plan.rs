@@ -83,9 +83,13 @@ impl Linker {
         plan.fragments = pieces.iter().map(|piece| piece.code.id.name.clone()).collect();
         for id in pieces.iter().map(|piece| &piece.code.id) {
             if !self.slots.contains_key(id) {
-                let reserved = [(Some(&image.entry), slot::ENTRY), (image.step.as_ref(), slot::STEP)]
-                    .into_iter()
-                    .find(|(root, _)| *root == Some(id));
+                let reserved = [
+                    (Some(&image.entry), slot::ENTRY),
+                    (image.step.as_ref(), slot::STEP),
+                    (Some(&image.fault), slot::FAULT),
+                ]
+                .into_iter()
+                .find(|(root, _)| *root == Some(id));
                 plan.slots.insert(id.clone(), reserved.map_or_else(|| self.take_slot(), |(_, slot)| Ok(slot))?);
             }
         }

@@ -1,0 +1,65 @@
+//! What a function must be like when something other than the program calls or supplies it.
+
+use autolive_base::{Code, Db, Diagnostic};
+use autolive_ir::Symbol;
+use autolive_vm::bytecode::{Callee, Op};
+use autolive_vm::service::Service;
+use rustc_hash::FxHashSet;
+
+use crate::decl::{Decl, Place};
+use crate::items::own_instance;
+use crate::program::implicit_main;
+use crate::unit::{Build, Part, Unit, optimised};
+
+pub(crate) fn check<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Option<Diagnostic<Place<'db>>> {
+    let (name, shape) = (decl.name(db), decl.shape(db));
+    let function = shape.function()?;
+    let has_any = |attributes: &[&str]| attributes.iter().any(|attribute| shape.has_attribute(attribute));
+    let is_main = name == "main" && implicit_main(db).is_some_and(|main| main.decl(db) == decl);
+    let (is_run, is_linked) = (is_main || has_any(&["test", "on_fault"]), has_any(&["import", "export", "interrupt"]));
+    let (code, problem) = match () {
+        () if !is_run && !is_linked => return None,
+        () if is_run && (function.receiver.is_some() || !function.params.is_empty()) => {
+            (Code::Arguments, "is run with no arguments, so it can have no parameters")
+        }
+        () if own_instance(db, decl).has_error(db) => {
+            (Code::Attribute, "is used from outside the program, so it cannot be generic")
+        }
+        () if function.has_body && has_any(&["import"]) => {
+            (Code::Attribute, "is supplied by the firmware, so it can have no body")
+        }
+        () if !function.has_body && !is_main && !has_any(&["import"]) => (Code::Undefined, "has no body"),
+        () if has_any(&["interrupt"]) => return check_interrupt(db, decl),
+        () => return None,
+    };
+    Some(Diagnostic::new(code, decl.place(), format!("`{name}` {problem}")))
+}
+
+/// It may break into the allocator or the loader, so it can use neither.
+fn check_interrupt<'db>(db: &'db dyn Db, handler: Decl<'db>) -> Option<Diagnostic<Place<'db>>> {
+    let start = Unit::new(db, Part::Function(own_instance(db, handler)));
+    let (mut seen, mut work) = (FxHashSet::from_iter([start]), vec![(start, handler)]);
+    while let Some((unit, caller)) = work.pop().filter(|_| seen.len() < crate::diagnostics::MAX_INSTANCES) {
+        let (fragment, culprit) = (optimised(db, unit, Build::Small), unit.decl(db).unwrap_or(caller));
+        let sleeps = fragment.code.insts().any(|inst| matches!(inst.op, Op::Call(Callee::Service(Service::Sleep), ..)));
+        if sleeps || unit.is_deallocator(db) || fragment.symbols.contains(&Symbol::HeapStart) {
+            let deed = if sleeps { "sleep" } else { "use the heap" };
+            let mut diagnostic = Diagnostic::new(
+                Code::Attribute,
+                handler.place(),
+                format!("`{}` runs in an interrupt, so it may not {deed}", handler.name(db)),
+            );
+            if culprit != handler {
+                diagnostic.label(culprit.place(), "it calls this, which does");
+            }
+            return Some(diagnostic);
+        }
+        for symbol in &fragment.symbols {
+            symbol.each(&mut |symbol| match *symbol {
+                Symbol::Code(callee) if seen.insert(callee) => work.push((callee, culprit)),
+                _ => {}
+            });
+        }
+    }
+    None
+}
