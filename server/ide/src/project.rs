@@ -67,7 +67,7 @@ impl Project {
                     format!("{} has no main.at; name a file, or make a project with `autolive new`", path.display())
                 })?
             }
-            _ if path.extension().is_some_and(|extension| extension == "at") => normalise(path),
+            _ if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("at")) => normalise(path),
             _ => bail!("{} is not an Auto program: its name should end in .at", path.display()),
         };
         Ok(Project::new(Arc::new(Disk), &entry))

@@ -51,6 +51,9 @@ pub(crate) struct Worker {
     /// The documents whose diagnostics the editor waits for, and the projects whose others may have changed too.
     edited: BTreeSet<PathBuf>,
     stale: BTreeSet<PathBuf>,
+    /// The files of those projects that are still to be checked, the next last. They go one at a time, so that the
+    /// next keystroke waits for one file and not for a project.
+    sweep: Vec<(PathBuf, File)>,
     /// For each project, the files that show diagnostics.
     shown: HashMap<PathBuf, HashMap<File, Vec<Diagnostic>>>,
 }
@@ -61,7 +64,7 @@ impl Worker {
         let watcher = watcher
             .inspect_err(|error| _ = outbox.send(Outgoing::Message(MessageType::WARNING, format!("{error:#}"))))
             .ok();
-        let (documents, projects, homes, edited, stale, shown) = Default::default();
+        let (documents, projects, homes, edited, stale, sweep, shown) = Default::default();
         Worker {
             outbox,
             root: None,
@@ -73,6 +76,7 @@ impl Worker {
             watcher,
             edited,
             stale,
+            sweep,
             shown,
         }
     }
@@ -84,7 +88,7 @@ impl Worker {
             let message = match () {
                 () if !self.edited.is_empty() => inbox.try_recv().ok(),
                 () if is_saving => inbox.recv_timeout(TOGETHER).ok(),
-                () if !self.stale.is_empty() => inbox.try_recv().ok(),
+                () if !self.stale.is_empty() || !self.sweep.is_empty() => inbox.try_recv().ok(),
                 () => Some(inbox.recv().unwrap_or(Incoming::Exit)),
             };
             if matches!(message, Some(Incoming::Exit)) {
@@ -94,7 +98,8 @@ impl Worker {
                 Some(message) => self.handle(message),
                 None if let Some(path) = self.edited.pop_first() => self.publish_document(&path),
                 None if is_saving => self.patch(),
-                None => self.stale.pop_first().into_iter().for_each(|entry| self.publish_project(&entry)),
+                None if let Some(entry) = self.stale.pop_first() => self.start_sweep(&entry),
+                None => self.sweep_one(),
             });
             if std::panic::catch_unwind(step).is_err() {
                 _ = self.outbox.send(Outgoing::Message(
@@ -224,7 +229,17 @@ impl Worker {
         self.project(&entry).log_checks();
     }
 
-    fn publish_project(&mut self, entry: &Path) {
+    fn sweep_one(&mut self) {
+        let Some((entry, file)) = self.sweep.pop() else { return };
+        self.publish(&entry, file, true, false);
+        if self.sweep.last().is_none_or(|(next, _)| *next != entry) {
+            self.watch(&entry);
+        }
+    }
+
+    /// Open files go first.
+    fn start_sweep(&mut self, entry: &Path) {
+        self.sweep.retain(|(own, _)| own != entry);
         let Some(db) = self.projects.get(entry).map(|project| &project.db) else { return };
         let open: Vec<_> =
             self.homes.iter().filter(|(_, home)| *home == entry).map(|(path, _)| db.file(path)).collect();
@@ -242,10 +257,8 @@ impl Worker {
         for file in Vec::from_iter(shown.map(|(file, _)| *file)) {
             self.publish(entry, file, false, false);
         }
-        files.into_iter().for_each(|file| self.publish(entry, file, true, false));
-        if is_wanted {
-            self.watch(entry);
-        } else {
+        self.sweep.extend(files.into_iter().map(|file| (entry.to_owned(), file)));
+        if !is_wanted {
             self.projects.remove(entry);
             self.shown.remove(entry);
         }

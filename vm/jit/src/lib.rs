@@ -116,11 +116,6 @@ impl Jit {
         }
     }
 
-    /// How many functions have code.
-    pub fn installed(&self) -> usize {
-        self.functions().code.len()
-    }
-
     pub fn bind(&self, slot: u32, stand_in: u32) {
         let start = self.functions().code.get(&stand_in).map_or(0, |(start, _)| *start);
         self.shared.table.get(slot as usize).inspect(|entry| entry.store(start, Ordering::Release));

@@ -301,17 +301,41 @@ fn absurd_nesting_is_refused_and_deep_nesting_runs() {
 fn the_simulator_logs_imports_and_a_board_refuses_them() {
     let program =
         "#[import] fn set_pwm(channel int, duty float)\n#[import] fn adc() u16\nset_pwm(1, 0.5)\nprint(adc())\n";
-    check(program, "run", expect![[r#"
+    check(
+        program,
+        "run",
+        expect![[r#"
         out: 0
         nothing supplies `set_pwm` here, so its calls are logged and give zero values
         nothing supplies `adc` here, so its calls are logged and give zero values
         called set_pwm(1, 0.5)
         called adc()
         status 0
-    "#]]);
+    "#]],
+    );
     if crate::support::has_qemu() {
         assert!(
             run(program, "run --board qemu:microbit").ends_with("does not supply the import `set_pwm`\nstatus 2\n")
         );
     }
+}
+
+#[test]
+fn a_missing_rust_target_is_named_with_the_command_that_adds_it() {
+    // This stands in for a rustc that has no targets but its own.
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("main.at"), "").unwrap();
+    fs::copy(
+        env!("CARGO_BIN_EXE_autolive"),
+        folder.path().join("rustc").with_extension(std::env::consts::EXE_EXTENSION),
+    )
+    .unwrap();
+    let mut command = autolive();
+    command
+        .args(["run", "--board", "qemu:microbit"])
+        .current_dir(folder.path())
+        .env("PATH", folder.path())
+        .env("AUTOLIVE_CACHE", folder.path());
+    let message = String::from_utf8(command.output().unwrap().stderr).unwrap();
+    assert!(message.contains("run `rustup target add thumbv6m-none-eabi`"), "{message}");
 }
