@@ -64,6 +64,10 @@ impl Client {
         Client::spawn(files, &["live", "--format", "json", "--board", board])
     }
 
+    pub(crate) fn checker(files: &[(&str, &str)]) -> Client {
+        Client::spawn(files, &["check", "--watch", "--format", "json"])
+    }
+
     /// With all the files open.
     pub(crate) fn editor(files: &[(&str, &str)], capabilities: Value) -> Client {
         let mut client = Client::spawn(files, &["lsp"]);
@@ -122,7 +126,7 @@ impl Client {
         reply["result"].clone()
     }
 
-    fn wait_for(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
+    pub(crate) fn wait_for(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         if let Some(position) = self.passed_over.iter().position(&is_wanted) {
             return self.passed_over.remove(position).unwrap();
         }

@@ -339,3 +339,11 @@ fn a_missing_rust_target_is_named_with_the_command_that_adds_it() {
     let message = String::from_utf8(command.output().unwrap().stderr).unwrap();
     assert!(message.contains("run `rustup target add thumbv6m-none-eabi`"), "{message}");
 }
+
+#[test]
+fn check_can_watch() {
+    let mut checker = crate::clients::Client::checker(&[("main.at", "use util\nprint(half())\n"), ("util.at", "")]);
+    assert_eq!(checker.wait_for(|_| true)["code"], "E006");
+    checker.save("util.at", "pub fn half(n int) int { n / 2 }\n");
+    assert_eq!(checker.wait_for(|_| true)["code"], "E014");
+}

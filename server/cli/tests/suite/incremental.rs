@@ -135,3 +135,26 @@ fn moving_or_adding_declarations_rechecks_no_other() {
     rechecks(PROGRAM, "fn caller()", "\n\n// Moved down.\nfn caller()", &[]);
     rechecks(PROGRAM, "fn caller()", "fn added() {}\nfn caller()", &["main.added"]);
 }
+
+#[test]
+fn a_cycle_across_files_gives_the_same_diagnostics_whichever_is_asked_first_and_clears_when_cut() {
+    let cycles = [
+        ("pub const A = B + 1", "pub const B = A", "pub const A = 1"),
+        ("pub type A { b B }", "pub type B { a A }", "pub type A {}"),
+        ("pub alias A = B", "pub alias B = A", "pub alias A = int"),
+        ("pub type A is B {}", "pub type B is A {}", "pub type A {}"),
+        ("pub let A = B", "pub let B = A", "pub let A = 1"),
+    ];
+    for (first, second, cut) in cycles {
+        deep(|| {
+            let text = format!("use other\n{first}\n// file: other.at\nuse main\n{second}\n");
+            let (mut db, reversed) = (database(&text), database(&text));
+            autolive_image::diagnostics(&db, db.file(Path::new(MAIN)));
+            let reports = answers(&db).0;
+            assert!(!reports.is_empty() && reports.iter().all(|report| report.code == "E023"), "{first}");
+            assert_eq!(reports, answers(&reversed).0);
+            set(&mut db, &format!("{cut}\nuse other\n"));
+            assert!(answers(&db).1.is_some(), "{cut}");
+        });
+    }
+}

@@ -79,3 +79,32 @@ fn joined(mut range: Range<u64>, others: Vec<Range<u64>>) -> Range<u32> {
     }
     range.start as u32..range.end.min(u32::MAX.into()) as u32 & !7
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_cortex_m_chip_gets_a_sound_map_or_a_reason() {
+        let registry = Registry::from_builtin_families();
+        let variants = registry.families().iter().flat_map(|family| &family.variants);
+        let (blank, mut mapped, mut refused) = (registry.get_target_by_name("Cortex-M4").unwrap(), 0, 0);
+        for variant in variants.filter(|chip| chip.cores[0].core_type.is_cortex_m()) {
+            let mut target = blank.clone();
+            (target.name, target.cores, target.memory_map) =
+                (variant.name.clone(), variant.cores.clone(), variant.memory_map.clone());
+            match Chip::of(target) {
+                Ok(Chip { flash, ram, .. }) => {
+                    assert!(
+                        !flash.is_empty() && !ram.is_empty() && (flash.end <= ram.start || ram.end <= flash.start),
+                        "{}",
+                        variant.name
+                    );
+                    mapped += 1;
+                }
+                Err(_) => refused += 1,
+            }
+        }
+        assert!(refused * 100 < mapped, "{mapped} chips have a map, and {refused} have none");
+    }
+}
