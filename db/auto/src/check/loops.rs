@@ -149,16 +149,8 @@ impl<'db> Checker<'db> {
         }
         let source = self.value(source);
         let ty = self.needed_type(source);
-        // An array in a variable is walked where it lies, since a copy could be most of a small board's stack.
-        let root = std::iter::successors(Some(source), |&id| {
-            if let Op::Field(whole, _) = self.body[id].op { Some(whole) } else { None }
-        })
-        .last();
-        let in_place =
-            ty.array_len(db).is_some() && root.is_some_and(|root| matches!(self.body[root].op, Op::Global(_)));
         let (keep, local) = self.temporary(source);
-        let mut setup = Vec::from_iter((!in_place).then_some(keep));
-        let read = |this: &mut Self| if in_place { source } else { this.read(local, at) };
+        let mut setup = vec![keep];
         if ty.decl(db) == Some(self.known.range) {
             let [start, end, inclusive] = [0, 1, 2].map(|field| {
                 self.read_part(local, &[super::Step { variant: None, field, ty: ty.fields(db)[field].ty }], at)
@@ -168,7 +160,7 @@ impl<'db> Checker<'db> {
         let zero = self.node(Op::Int(0), Ty::INT, at);
         if let Some(element) = ty.element(db) {
             let index = self.counter(zero, &mut setup);
-            let [whole, measured] = [(); 2].map(|()| read(self));
+            let [whole, measured] = [(); 2].map(|()| self.read(local, at));
             let (position, len) = (self.read(index, at), self.node(Op::Length(measured), Ty::INT, at));
             let items = vec![self.node(Op::Element(whole, position), element, at)];
             return Some(Walk {
@@ -190,7 +182,7 @@ impl<'db> Checker<'db> {
         };
         // `seek` gives the first position at or after its argument, or -1 at the end.
         let call = |this: &mut Self, name, position| {
-            let whole = read(this);
+            let whole = this.read(local, at);
             this.call_method(whole, name, vec![position], at)
         };
         let first = call(self, "seek", zero);

@@ -18,7 +18,7 @@ use crate::ty::{Head, Instance, Ty};
 use crate::unit::Part;
 
 /// Copying a value of this size is cheaper than depending on what the callee does.
-const CHEAP: u32 = 32;
+pub(super) const CHEAP: u32 = 32;
 /// The capacities that mark a slice whose elements are someone else's.
 const LENT: i32 = -1;
 const LENT_FOR_WRITING: i32 = -2;
@@ -163,12 +163,12 @@ impl<'db> Lowerer<'_, 'db> {
         (passed, write_backs)
     }
 
-    fn unconverted(&self, arg: Id) -> Id {
+    pub(super) fn unconverted(&self, arg: Id) -> Id {
         if let Op::ToSlice(inner) | Op::ToSpec(inner) = self.body[arg].op { inner } else { arg }
     }
 
     /// Whether writing one place could change or free the other.
-    fn may_clash(&self, a: Id, b: Id) -> bool {
+    pub(super) fn may_clash(&self, a: Id, b: Id) -> bool {
         let roots = [a, b].map(|id| &self.body[self.root(id)].op);
         let is_apart = |id| self.exposure(id) != Some(Exposure::Shared);
         let is_global = |id: Id| matches!(self.body[self.root(id)].op, Op::Global(_)) && !self.is_behind_handle(id);

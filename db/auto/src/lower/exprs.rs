@@ -198,13 +198,16 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     fn sequence(&mut self, parts: &[Id], ty: Ty<'db>, hint: Option<Address>) -> Held {
-        match parts.split_last() {
-            Some((&last, rest)) if self.body[last].ty == ty && !matches!(ty, Ty::Void | Ty::Never) => {
-                rest.iter().for_each(|&part| self.statement(part));
-                self.evaluate(last, hint)
+        let value =
+            parts.last().copied().filter(|&last| self.body[last].ty == ty && !matches!(ty, Ty::Void | Ty::Never));
+        for (position, &part) in parts[..parts.len() - usize::from(value.is_some())].iter().enumerate() {
+            if position > 0 || !self.bind_in_place(part, &parts[1..]) {
+                self.statement(part);
             }
-            _ => {
-                parts.iter().for_each(|&part| self.statement(part));
+        }
+        match value {
+            Some(value) => self.evaluate(value, hint),
+            None => {
                 let nothing = self.code.area(ty.size(self.db));
                 self.hold(nothing, ty)
             }

@@ -7,7 +7,9 @@ use autolive_ir::{Address, Reason, Symbol};
 use autolive_vm::bytecode::Value;
 use autolive_vm::ops::Binary;
 
+use super::calls::CHEAP;
 use super::{Cleanup, Held, LIST_DATA, LIST_LEN, Lowerer, Storage};
+use crate::behaviour::{is_quiet, modes};
 use crate::body::{Id, LocalId, Op};
 use crate::decl::Decl;
 use crate::hir::{Item, Mode};
@@ -90,6 +92,47 @@ impl<'db> Lowerer<'_, 'db> {
                 self.defer_release(storage.slot, ty).filter(|_| ty == info.ty).map(|owner| (owner, self.depth));
         }
         self.locals.insert(local, storage);
+    }
+
+    /// The array that a `for` goes over is a copy, which could be most of a small board's stack. It is left where it
+    /// lies if nothing in `scope` can change it. Tells whether the statement was that binding.
+    pub(super) fn bind_in_place(&mut self, statement: Id, scope: &[Id]) -> bool {
+        let (db, body) = (self.db, self.body);
+        let Op::Let(local, array) = body[statement].op else { return false };
+        let is_large = body[local].ty.array_len(db).is_some() && body[local].ty.size(db) > CHEAP;
+        let Some(exposure) = self
+            .exposure(array)
+            .filter(|_| is_large && body[local].name.is_empty() && !body[local].written && !body[local].captured)
+        else {
+            return false;
+        };
+        let (mut written, mut is_undisturbed) = (Vec::new(), true);
+        for &part in scope {
+            body.walk(part, &mut |id| match &body[id].op {
+                Op::Assign(_, place, _) => written.push(*place),
+                Op::CallValue(..) => is_undisturbed &= exposure != Exposure::Shared,
+                Op::Call(callee, args) => {
+                    is_undisturbed &= exposure != Exposure::Shared || is_quiet(db, *callee);
+                    written.extend(
+                        args.iter()
+                            .filter(|(position, _)| modes(db, *callee)[*position] == Mode::Mut)
+                            .map(|&(_, arg)| self.unconverted(arg)),
+                    );
+                }
+                _ => {}
+            });
+        }
+        // A local that is not bound yet belongs to the scope, and cannot be a part of the array.
+        let is_new = |place: Id| {
+            matches!(body[self.root(place)].op, Op::Local(own) if !self.locals.contains_key(&own) && !self.kept.contains_key(&own))
+                && !self.is_behind_handle(place)
+        };
+        if !is_undisturbed || written.into_iter().any(|place| !is_new(place) && self.may_clash(array, place)) {
+            return false;
+        }
+        let slot = self.address(array);
+        self.locals.insert(local, Storage { slot, shared: false, frozen: true, owner: None });
+        true
     }
 
     pub(super) fn fill_slot(&mut self, local: LocalId, value: Id, slot: Address) {
@@ -279,8 +322,8 @@ impl<'db> Lowerer<'_, 'db> {
             Op::Assign(..) | Op::CallValue(..) | Op::Initialise(_) => false,
             Op::Call(callee, _) => {
                 callee.decl(self.db).is_builtin(self.db)
-                    && crate::behaviour::is_quiet(self.db, *callee)
-                    && !crate::behaviour::modes(self.db, *callee).contains(&Mode::Mut)
+                    && is_quiet(self.db, *callee)
+                    && !modes(self.db, *callee).contains(&Mode::Mut)
             }
             _ => true,
         };

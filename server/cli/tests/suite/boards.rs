@@ -97,6 +97,7 @@ fn faults_and_exhaustion_are_traps_on_every_engine_of_a_board() {
         ("let rows List<str> = []\nloop { rows.push(\"x\".repeat(99)) }\n", "trap on line 2: out of memory\n"),
         ("fn big(i int) int { var cells [99999]int; cells[i] }\nprint(big(millis().as(int)))\n", "stack overflow\n"),
         ("critical(() => { print(1 / millis().min(0)) })\n", "trap on line 1: division by zero\n"),
+        ("var cells [3000]i16\nvar sum = 0\nfor cell in cells { sum += cell + 1 }\nprint(sum)\n", "3000\n"),
         ("let start = micros()\nsleep_ms(20)\nprint(micros() - start >= 20_000)\n", "true\n"),
     ];
     for (board, engine) in [
