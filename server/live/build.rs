@@ -2,5 +2,7 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=../../vm/core/src");
-    println!("cargo::rerun-if-changed=../../vm/firmware/src");
+    for folder in ["loader", "c", "stock"] {
+        println!("cargo::rerun-if-changed=../../vm/firmware/{folder}");
+    }
 }

@@ -59,17 +59,34 @@ fn autolive(profile: &str) -> Result<PathBuf> {
 }
 
 fn lint() -> Result<()> {
-    let firmware = root().join("vm/firmware");
-    run(cargo().args(["fmt", "--all", "--check"]))?;
-    run(cargo().current_dir(&firmware).args(["fmt", "--check"]))?;
+    let (firmware, example) = (root().join("vm/firmware"), root().join("fixtures/firmware/rust"));
+    for folder in [root(), &example] {
+        run(cargo().current_dir(folder).args(["fmt", "--check"]).args((folder == root()).then_some("--all")))?;
+    }
+    run(cargo().current_dir(&firmware).args(["fmt", "--all", "--check"]))?;
     run(cargo().args(["clippy", "--quiet", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
-    for (target, feature) in setup::TARGETS.into_iter().zip(["native", "nrf51"]) {
-        let flags = Some(format!("--sysroot={}", setup::sysroot()?.display()));
+    let [thumb2, thumb1, _] = setup::TARGETS;
+    let builds = [
+        (&firmware, thumb2, ""),
+        (&firmware, thumb1, "autolive-loader/interpreter,autolive-firmware/nrf51"),
+        (&example, thumb2, ""),
+    ];
+    for (folder, target, features) in builds {
+        let flags = Some(format!("--sysroot={}", setup::sysroot()?.display())).filter(|_| !setup::has_target(target));
         let mut clippy = cargo();
-        clippy
-            .current_dir(&firmware)
-            .env("CARGO_ENCODED_RUSTFLAGS", flags.filter(|_| !setup::has_target(target)).unwrap_or_default());
-        run(clippy.args(["clippy", "--quiet", "--target", target, "--features", feature, "--", "-D", "warnings"]))?;
+        clippy.current_dir(folder).env("CARGO_ENCODED_RUSTFLAGS", flags.unwrap_or_default());
+        run(clippy.args([
+            "clippy",
+            "--quiet",
+            "--release",
+            "--target",
+            target,
+            "--features",
+            features,
+            "--",
+            "-D",
+            "warnings",
+        ]))?;
     }
     Ok(())
 }

@@ -8,10 +8,11 @@ use anyhow::{Context, Result, bail};
 
 use crate::{cargo, run};
 
-pub(crate) const TARGETS: [&str; 2] = ["thumbv7m-none-eabi", "thumbv6m-none-eabi"];
+pub(crate) const TARGETS: [&str; 3] = ["thumbv7m-none-eabi", "thumbv6m-none-eabi", "thumbv7em-none-eabihf"];
 
 /// Each program with its Debian packages. A newer `qemu-utils` than Debian's own can conflict, and is not needed.
-const PROGRAMS: [(&str, &[&str]); 3] = [
+const PROGRAMS: [(&str, &[&str]); 4] = [
+    ("make", &["make"]),
     ("qemu-system-arm", &["qemu-system-arm", "qemu-utils-"]),
     ("arm-none-eabi-gcc", &["gcc-arm-none-eabi", "libnewlib-arm-none-eabi"]),
     ("arm-none-eabi-objdump", &["binutils-arm-none-eabi"]),

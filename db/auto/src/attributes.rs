@@ -35,31 +35,37 @@ pub(crate) fn check<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Option<Diagnostic<
     Some(Diagnostic::new(code, decl.place(), format!("`{name}` {problem}")))
 }
 
-/// It may break into the allocator or the loader, so it can use neither.
+/// It may break into the allocator or the loader, so it can use neither. Letting go of a value is harmless as long as
+/// it reaches no variable that could hold one from the heap.
 fn check_interrupt<'db>(db: &'db dyn Db, handler: Decl<'db>) -> Option<Diagnostic<Place<'db>>> {
     let start = Unit::new(db, Part::Function(own_instance(db, handler)));
     let (mut seen, mut work) = (FxHashSet::from_iter([start]), vec![(start, handler)]);
+    let (mut frees, mut holder) = (false, None);
     while let Some((unit, caller)) = work.pop().filter(|_| seen.len() < crate::diagnostics::MAX_INSTANCES) {
         let (fragment, culprit) = (optimised(db, unit, Build::Small), unit.decl(db).unwrap_or(caller));
-        let sleeps = fragment.code.insts().any(|inst| matches!(inst.op, Op::Call(Callee::Service(Service::Sleep), ..)));
-        if sleeps || unit.is_deallocator(db) || fragment.symbols.contains(&Symbol::HeapStart) {
-            let deed = if sleeps { "sleep" } else { "use the heap" };
-            let mut diagnostic = Diagnostic::new(
-                Code::Attribute,
-                handler.place(),
-                format!("`{}` runs in an interrupt, so it may not {deed}", handler.name(db)),
-            );
-            if culprit != handler {
-                diagnostic.label(culprit.place(), "it calls this, which does");
-            }
-            return Some(diagnostic);
-        }
-        for symbol in &fragment.symbols {
+        frees |= unit.is_deallocator(db);
+        for symbol in fragment.symbols.iter().filter(|_| !unit.is_deallocator(db)) {
             symbol.each(&mut |symbol| match *symbol {
                 Symbol::Code(callee) if seen.insert(callee) => work.push((callee, culprit)),
+                Symbol::Variable(own) if own.variable(db).is_some_and(|own| own.releaser(db).is_some()) => {
+                    holder.get_or_insert(culprit);
+                }
                 _ => {}
             });
         }
+        let sleeps = fragment.code.insts().any(|inst| matches!(inst.op, Op::Call(Callee::Service(Service::Sleep), ..)));
+        let (deed, culprit) = match holder {
+            _ if sleeps => ("sleep", culprit),
+            _ if fragment.symbols.contains(&Symbol::HeapStart) => ("use the heap", culprit),
+            Some(holder) if frees => ("use the heap", holder),
+            _ => continue,
+        };
+        let message = format!("`{}` runs in an interrupt, so it may not {deed}", handler.name(db));
+        let mut diagnostic = Diagnostic::new(Code::Attribute, handler.place(), message);
+        if culprit != handler {
+            diagnostic.label(culprit.place(), "it calls this, which does");
+        }
+        return Some(diagnostic);
     }
     None
 }

@@ -1,8 +1,7 @@
 //! How values lie in memory, which is the same on every target, and what follows from the parts of a type.
-//!
-//! Whatever is counted is one pointer. Its object starts with the count, where zero means that it lives for ever.
 
 use autolive_base::{Db, Hash};
+pub(crate) use autolive_ir::shape::{CONTENT, SECOND_WORD};
 use autolive_vm::bytecode::Width;
 use autolive_vm::ops::Type;
 use rustc_hash::FxHashSet;
@@ -13,11 +12,6 @@ use crate::ty::{Compound, Head, Int, Ty};
 use crate::{settle, settled};
 
 pub(crate) const MAX_SIZE: u32 = 1 << 28;
-
-/// A string's object holds its length here, and any other object the slot of the code that destroys it.
-pub(crate) const SECOND_WORD: u32 = 4;
-/// Where a string's bytes or an object's fields start.
-pub(crate) const CONTENT: u32 = 8;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Layout {

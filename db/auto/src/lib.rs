@@ -20,6 +20,7 @@ mod names;
 mod package;
 mod prelude;
 mod program;
+mod shapes;
 mod ty;
 mod unit;
 
@@ -29,9 +30,10 @@ pub use hir::NodeId;
 pub use imports::{imported_files, module_name, modules};
 pub use lower::{BROKEN, broken};
 pub use package::{MANIFEST, Manifest, manifest, package_of};
-pub use program::{exports, imported_functions, main_loop, setup_hash, tests};
+pub use program::{exported_functions, imported_functions, main_loop, setup_hash, tests};
+pub use shapes::{Described, allocator, foreign, holder, schema};
 pub use ty::{Instance, Ty};
-pub use unit::{Build, Part, Unit, Variable, code, interface_hash};
+pub use unit::{Build, Part, Unit, Variable, code, id};
 
 /// Ends a cycle whose answers keep changing, which only a broken program can cause.
 fn settled<V: Clone>(cycle: &salsa::Cycle, last: &V, new: V) -> V {

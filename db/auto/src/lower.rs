@@ -15,12 +15,13 @@ mod roots;
 mod values;
 
 use autolive_base::Db;
+pub(crate) use autolive_ir::shape::{LIST_CAPACITY, LIST_DATA, LIST_LEN};
 use autolive_ir::{Address, Builder, Draft, Fragment, Reason};
 use autolive_vm::bytecode::{BlockId, Value, Width};
 use rustc_hash::FxHashMap;
 
 pub(crate) use arithmetic::literal_bits;
-pub(crate) use closures::{closure_interface, kept_slot_type};
+pub(crate) use closures::{closure_interface, kept_slot_type, stored_closure, table};
 
 use crate::behaviour::modes;
 use crate::body::{Body, Id, LocalId};
@@ -28,11 +29,6 @@ use crate::check::body;
 use crate::hir::Mode;
 use crate::ty::{Instance, Ty};
 use crate::unit::{Build, Part, Unit, Variable};
-
-/// The fields of a list's or a slice's object.
-pub(crate) const LIST_LEN: u32 = 8;
-const LIST_CAPACITY: u32 = 12;
-pub(crate) const LIST_DATA: u32 = 16;
 
 /// The message of the trap that stands in for code with errors.
 pub const BROKEN: &str = "this code has errors";
@@ -128,6 +124,8 @@ pub(crate) fn unit<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Draft
         (&Part::Test(test), _) => this.test_entry(test),
         (&Part::Adapter(function), _) => this.adapter(function),
         (&Part::Glue(glue, ty), _) => this.glue(glue, ty),
+        (&Part::Boxed(ty, _), _) => this.clone_boxed(ty),
+        (&Part::Default(default), _) => this.fill_with(default),
         (Part::Variable(_) | Part::Function(_), _) => {}
     }
     this.code.finish()
@@ -233,7 +231,22 @@ impl<'a, 'db> Lowerer<'a, 'db> {
             };
             self.bind_param(local, mode, held);
         }
+        // Recursion can run for ever without a loop, and without filling the stack.
+        if self.body.behaviour.reaches.contains(&instance) && self.build == Build::Live {
+            self.poll();
+        }
         self.leave(routine.code);
+    }
+
+    /// A safe point. Where there are interrupts every build has them, since a loop must see what those change, and
+    /// their traps.
+    fn poll(&mut self) {
+        // A patch must not commit in the middle of the prelude's own work, such as the allocator's.
+        let is_library = self.instance.is_none_or(|instance| instance.decl(self.db).is_builtin(self.db));
+        let is_wanted = || self.build == Build::Live || crate::program::has_interrupts(self.db);
+        if self.build == Build::Comptime || !is_library && is_wanted() {
+            self.code.poll();
+        }
     }
 
     /// Returns the node's value.

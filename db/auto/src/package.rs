@@ -14,7 +14,12 @@ pub struct Manifest {
     pub sources: Vec<PathBuf>,
     /// Each name with the folder of its package.
     pub dependencies: Vec<(String, PathBuf)>,
+    pub name: Option<String>,
     pub board: Option<String>,
+    /// An ELF file.
+    pub firmware: Option<PathBuf>,
+    /// Whether a trap leaves the last patch in place.
+    pub stops_on_fault: bool,
     /// In bytes.
     pub hot_zone: Option<u32>,
     pub heap: Option<u32>,
@@ -61,8 +66,15 @@ pub fn manifest(db: &dyn Db, file: File) -> Manifest {
                 }
                 ("src", Kind::String) => manifest.sources.push(join(folder, &literal::string(value.text))),
                 ("board", Kind::String) => manifest.board = Some(literal::string(value.text)),
-                ("firmware", _) => problem(token.range, "firmware of your own is not supported".to_owned()),
-                ("src" | "board", _) => problem(value.range, format!("`{key}` takes text in double quotes")),
+                ("name", Kind::String) => manifest.name = Some(literal::string(value.text)),
+                ("firmware", Kind::String) => manifest.firmware = Some(join(folder, &literal::string(value.text))),
+                ("on_fault", _) => match value.text {
+                    "\"stop\"" | "\"rollback\"" => manifest.stops_on_fault = value.text == "\"stop\"",
+                    _ => problem(value.range, "`on_fault` is \"rollback\" or \"stop\"".to_owned()),
+                },
+                ("src" | "board" | "firmware", _) => {
+                    problem(value.range, format!("`{key}` takes text in double quotes"))
+                }
                 ("hot_zone" | "heap" | "stack", _) => {
                     let size = literal::integer(value.text).ok().and_then(|(size, _)| u32::try_from(size).ok());
                     match key {

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::behaviour::behaviour;
 use crate::body::{Body, Id, LocalId, Op};
 use crate::check::body;
+use crate::constant::Constant;
 use crate::decl::{Decl, DeclKind, module};
 use crate::diagnostics::declarations;
 use crate::hir::{Expr, ExprKind};
@@ -74,9 +75,33 @@ pub fn imported_functions<'db>(db: &'db dyn Db) -> impl Iterator<Item = Decl<'db
 }
 
 /// The functions that firmware may call.
-pub fn exports<'db>(db: &'db dyn Db) -> impl Iterator<Item = Unit<'db>> {
-    let interrupts = marked(db, "interrupt").filter(|decl| !decl.shape(db).has_attribute("export"));
-    marked(db, "export").chain(interrupts).map(|export| Unit::new(db, Part::Function(own_instance(db, export))))
+pub fn exported_functions<'db>(db: &'db dyn Db) -> impl Iterator<Item = Decl<'db>> {
+    marked(db, "export").chain(marked(db, "interrupt").filter(|decl| !decl.shape(db).has_attribute("export")))
+}
+
+#[salsa::tracked(returns(copy))]
+pub(crate) fn has_interrupts(db: &dyn Db) -> bool {
+    marked(db, "interrupt").next().is_some()
+}
+
+#[salsa::tracked]
+fn interrupt_globals<'db>(db: &'db dyn Db) -> FxHashSet<Decl<'db>> {
+    let mut work: Vec<_> = marked(db, "interrupt").map(|handler| own_instance(db, handler)).collect();
+    let (mut globals, mut seen) = (FxHashSet::default(), FxHashSet::default());
+    while let Some(used) = work.pop().filter(|_| seen.len() < crate::diagnostics::MAX_INSTANCES) {
+        match used.decl(db).kind(db) {
+            _ if used.decl(db).is_builtin(db) || !seen.insert(used) => {}
+            DeclKind::Global => _ = globals.insert(used.decl(db)),
+            DeclKind::Function | DeclKind::Default => work.extend(&behaviour(db, used).reaches),
+            _ => {}
+        }
+    }
+    globals
+}
+
+#[salsa::tracked(returns(copy))]
+pub(crate) fn is_volatile<'db>(db: &'db dyn Db, global: Decl<'db>) -> bool {
+    !global.is_builtin(db) && interrupt_globals(db).contains(&global)
 }
 
 /// The code that has the main loop: `main`, or else the entry file's top level.
@@ -146,9 +171,10 @@ pub(crate) fn kept_type<'db>(db: &'db dyn Db, variable: Unit<'db>) -> Ty<'db> {
 }
 
 /// Covers how the initialiser is written and the values of the constants in it, but not the functions that it calls.
+/// The constants that have a layout are in the second hash.
 #[salsa::tracked(returns(copy))]
-pub(crate) fn initialiser_hash<'db>(db: &'db dyn Db, initialiser: Unit<'db>) -> Hash {
-    let Part::Initialise(variable) = initialiser.part(db) else { return Hash::default() };
+pub(crate) fn initialiser_hashes<'db>(db: &'db dyn Db, initialiser: Unit<'db>) -> [Hash; 2] {
+    let Part::Initialise(variable) = initialiser.part(db) else { return Default::default() };
     let (written, body, value) = match (variable, find_kept(db, variable)) {
         (&Variable::Global(global), _) => {
             let body = body(db, Instance::of(db, global, &[]));
@@ -162,12 +188,16 @@ pub(crate) fn initialiser_hash<'db>(db: &'db dyn Db, initialiser: Unit<'db>) -> 
                 Some(value),
             )
         }
-        _ => return Hash::default(),
+        _ => return Default::default(),
     };
     let (mut constants, mut whole) = (Vec::new(), None);
     value.inspect(|&value| {
         body.walk(value, &mut |id| {
-            constants.extend(if let Op::Constant(constant) = &body[id].op { Some(constant) } else { None })
+            constants.extend(if let Op::Constant(constant) = &body[id].op {
+                Some((body[id].ty, constant))
+            } else {
+                None
+            })
         })
     });
     // The names of `let (a, b)` are initialised again when the tuple is.
@@ -183,7 +213,13 @@ pub(crate) fn initialiser_hash<'db>(db: &'db dyn Db, initialiser: Unit<'db>) -> 
             _ => None,
         };
     }
-    Hash::of(&(written, constants, whole.map(|(_, hash)| hash)))
+    let (laid_out, plain): (Vec<_>, Vec<_>) = constants
+        .into_iter()
+        .partition(|&(ty, constant)| matches!(constant, Constant::Data(_)) || ty.is_plain_enum(db));
+    let values =
+        |constants: Vec<(Ty, &Constant)>| Vec::from_iter(constants.into_iter().map(|(_, value)| value.clone()));
+    let (whole_written, whole_constants) = whole.map(|whole| (whole.written, whole.constants)).unzip();
+    [Hash::of(&(written, values(plain), whole_written)), Hash::of(&(values(laid_out), whole_constants))]
 }
 
 fn initialiser_of(code: &Expr, name: NodeId) -> Option<&Expr> {

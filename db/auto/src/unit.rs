@@ -1,6 +1,7 @@
 //! The pieces of a program that can be linked: code, and variables.
 
 use autolive_base::{Db, Hash};
+use autolive_ir::image::{Id, Initialiser};
 use autolive_ir::{Draft, Fragment};
 
 use crate::behaviour::modes;
@@ -33,6 +34,10 @@ pub enum Part<'db> {
     /// A named function, called as a closure is.
     Adapter(Instance<'db>),
     Glue(Glue, Ty<'db>),
+    /// Clones a spec value that holds the type. It leads the table for that spec, and so stands for the table.
+    Boxed(Ty<'db>, Ty<'db>),
+    /// Stores a field's default at an address.
+    Default(Instance<'db>),
     Variable(Variable<'db>),
     /// Gives the variable its first value, without looking at what it held.
     Initialise(Variable<'db>),
@@ -52,8 +57,7 @@ pub enum Glue {
         to_console: bool,
         quoted: bool,
     },
-    /// These take the object of a spec value that holds the type.
-    CloneBoxed,
+    /// Takes the object of a spec value that holds the type.
     ShowBoxed {
         to_console: bool,
     },
@@ -101,6 +105,8 @@ pub fn code<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Fragment<Uni
     };
     let callee = |&callee: &Unit<'db>| {
         let limit = match callee.part(db) {
+            // The linker puts the firmware's code in its place.
+            Part::Function(function) if function.decl(db).shape(db).has_attribute("import") => 0,
             Part::Function(function) if function.decl(db).is_builtin(db) => {
                 if function.decl(db).shape(db).has_attribute("outline") { 0 } else { library }
             }
@@ -112,6 +118,11 @@ pub fn code<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Fragment<Uni
         (limit > 0).then(|| (optimised(db, callee, build), limit))
     };
     autolive_ir::inline(own, allowance, callee).unwrap_or_else(|| own.clone())
+}
+
+#[salsa::tracked]
+pub fn id<'db>(db: &'db dyn Db, unit: Unit<'db>) -> Id {
+    Id::new(unit.name(db), interface_hash(db, unit))
 }
 
 /// Code that has the same name and interface hash can be called in the same way, on the same data.
@@ -129,6 +140,8 @@ pub fn interface_hash<'db>(db: &'db dyn Db, unit: Unit<'db>) -> Hash {
         }
         &Part::Closure(instance, routine) => lower::closure_interface(db, instance, routine),
         Part::Glue(_, ty) => ty.fingerprint(db),
+        Part::Boxed(ty, spec) => Hash::of(&[ty, spec].map(|ty| ty.fingerprint(db))),
+        &Part::Default(default) => result_type(db, default).fingerprint(db),
         Part::Variable(variable) | Part::Initialise(variable) => variable.ty(db).fingerprint(db),
     }
 }
@@ -153,6 +166,8 @@ impl<'db> Unit<'db> {
             Part::Closure(instance, routine) => format!("{}.(closure {routine})", name(instance)),
             Part::Adapter(instance) => format!("{}.(value)", name(instance)),
             Part::Glue(glue, ty) => format!("{}.({})", ty.qualified(db), glue.name()),
+            Part::Boxed(ty, spec) => format!("{} as {}", ty.qualified(db), spec.qualified(db)),
+            Part::Default(default) => format!("{}.(store)", name(default)),
             Part::Variable(variable) => variable.name(db),
             Part::Initialise(variable) => format!("{}.(initialiser)", variable.name(db)),
         }
@@ -167,7 +182,8 @@ impl<'db> Unit<'db> {
     /// The declaration whose text the code comes from, if a program's author wrote it.
     pub fn decl(self, db: &'db dyn Db) -> Option<Decl<'db>> {
         let decl = match self.part(db) {
-            Part::Entry | Part::Fault | Part::Test(_) | Part::Adapter(_) | Part::Glue(..) => return None,
+            Part::Entry | Part::Fault | Part::Test(_) | Part::Adapter(_) => return None,
+            Part::Glue(..) | Part::Boxed(..) | Part::Default(_) => return None,
             Part::Function(instance) if instance.forwards(db) => return None,
             Part::Setup(instance) | Part::Step(instance) | Part::Function(instance) | Part::Closure(instance, _) => {
                 instance.decl(db)
@@ -216,7 +232,7 @@ impl Glue {
             Glue::Zero => "zero",
             Glue::Equal => "equal",
             Glue::Clone => "clone",
-            Glue::CloneBoxed => "clone boxed",
+
             Glue::Show { to_console: true, quoted: false } => "print",
             Glue::Show { to_console: true, quoted: true } => "print quoted",
             Glue::Show { to_console: false, quoted: false } => "format",
@@ -257,12 +273,17 @@ impl<'db> Variable<'db> {
         self.ty(db).size(db)
     }
 
-    /// The code that gives it its first value, and a hash that changes when that is to run again. One with none
-    /// starts as zeros.
-    pub fn initialiser(&self, db: &'db dyn Db) -> Option<(Unit<'db>, Hash)> {
+    /// One with none starts as zeros.
+    pub fn initialiser(&self, db: &'db dyn Db) -> Option<Initialiser> {
         let unit = Unit::new(db, Part::Initialise(self.clone()));
-        (!matches!(self, Variable::Pending(_)) && !self.decl(db).is_builtin(db))
-            .then(|| (unit, program::initialiser_hash(db, unit)))
+        (!matches!(self, Variable::Pending(_)) && !self.is_builtin(db)).then(|| {
+            let [written, constants] = program::initialiser_hashes(db, unit);
+            Initialiser { code: id(db, unit).clone(), written, constants }
+        })
+    }
+
+    pub fn is_builtin(&self, db: &'db dyn Db) -> bool {
+        self.decl(db).is_builtin(db)
     }
 
     /// The code that lets go of what it holds, given the address of its value.

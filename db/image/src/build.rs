@@ -4,10 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use autolive_auto::{
-    BROKEN, Build, Part, Unit, broken, code, exports, imported_functions, interface_hash, main_loop, setup_hash, tests,
+    BROKEN, Build, Described, Part, Ty, Unit, allocator, broken, code, exported_functions, foreign, holder, id,
+    imported_functions, main_loop, schema, setup_hash, tests,
 };
 use autolive_base::{Code as Problem, Db, Diagnostic, File, Hash, Span, TextRange, in_parallel, lines};
-use autolive_ir::image::{Code, Id, Image, Location, Piece, Source, Variable};
+use autolive_ir::image::{Code, Image, Location, Piece, Source, Variable};
 use autolive_ir::{Fragment, Reason, Symbol};
 use rustc_hash::FxHashSet;
 
@@ -35,58 +36,97 @@ fn ensure_sound(db: &dyn Db) -> Result<(), Vec<Diagnostic>> {
 /// With fewer than this many to compile, another thread costs more than it saves.
 const WORTH_SHARING: usize = 64;
 
+/// All that has been reached so far.
+struct Gathering<'db> {
+    db: &'db dyn Db,
+    build: Build,
+    seen: FxHashSet<Unit<'db>>,
+    variables: Vec<Unit<'db>>,
+    /// These wait until something is found to use the heap.
+    deallocators: Vec<Unit<'db>>,
+    /// What the descriptions of the state name.
+    spares: Vec<Unit<'db>>,
+    uses_heap: bool,
+}
+
+impl<'db> Gathering<'db> {
+    /// Gives the pieces that the units lead to and that were not seen before, and any unit that is broken.
+    fn reach(&mut self, mut level: Vec<Unit<'db>>) -> (Vec<Piece>, Option<Unit<'db>>) {
+        let (db, build, mut pieces, mut first_broken) = (self.db, self.build, Vec::new(), None);
+        level.retain(|&unit| self.seen.insert(unit));
+        while !level.is_empty() {
+            if level.len() >= WORTH_SHARING {
+                in_parallel(db, &level, |db, &unit| _ = unit.variable(db).is_none().then(|| piece(db, unit, build)));
+            }
+            for unit in std::mem::take(&mut level) {
+                let reached = if unit.variable(db).is_some() {
+                    self.variables.push(unit);
+                    let (found, releaser) = variable(db, unit);
+                    self.spares.extend(&found.code);
+                    if build == Build::Live { releaser.as_slice() } else { &[] }
+                } else {
+                    let found = piece(db, unit, build);
+                    first_broken = first_broken.or(found.is_broken.then_some(unit));
+                    self.uses_heap |= found.uses_heap;
+                    self.spares.extend(&found.spares);
+                    pieces.push(found.piece.clone());
+                    &found.reached
+                };
+                for &next in reached.iter().filter(|&&next| self.seen.insert(next)) {
+                    if next.is_deallocator(db) { &mut self.deallocators } else { &mut level }.push(next);
+                }
+            }
+            if self.uses_heap {
+                level.append(&mut self.deallocators);
+            }
+        }
+        (pieces, first_broken)
+    }
+}
+
 fn gather<'db>(
     db: &'db dyn Db,
     entry: Unit<'db>,
     step: Option<Unit<'db>>,
     build: Build,
 ) -> Result<Image, Vec<Diagnostic>> {
-    let fault = Unit::new(db, Part::Fault);
-    let mut level: Vec<_> = [entry, fault].into_iter().chain(step).chain(exports(db)).collect();
-    let mut seen = FxHashSet::from_iter(level.clone());
-    let (mut pieces, mut variables, mut deallocators) = (Vec::new(), Vec::new(), Vec::new());
+    let (fault, is_live) = (Unit::new(db, Part::Fault), build == Build::Live);
+    let (exports, exported): (Vec<_>, Vec<_>) = exported_functions(db).map(|export| foreign(db, export)).unzip();
+    let (seen, variables, deallocators, spares) = Default::default();
     // A patch may bring the first use of the heap.
-    let mut uses_heap = build == Build::Live;
-    while !level.is_empty() {
-        if level.len() >= WORTH_SHARING {
-            in_parallel(db, &level, |db, &unit| _ = unit.variable(db).is_none().then(|| piece(db, unit, build)));
-        }
-        for unit in std::mem::take(&mut level) {
-            let reached = if unit.variable(db).is_some() {
-                variables.push(unit);
-                if build == Build::Live { variable(db, unit).1.as_slice() } else { &[] }
-            } else {
-                let found = piece(db, unit, build);
-                if found.is_broken {
-                    return Err(vec![unexplained(db, unit)]);
-                }
-                uses_heap |= found.uses_heap;
-                pieces.push(found.piece.clone());
-                &found.reached
-            };
-            for &next in reached.iter().filter(|&&next| seen.insert(next)) {
-                if next.is_deallocator(db) { &mut deallocators } else { &mut level }.push(next);
-            }
-        }
-        if uses_heap {
-            level.append(&mut deallocators);
-        }
+    let mut all = Gathering { db, build, seen, variables, deallocators, spares, uses_heap: is_live };
+    let (mut pieces, first_broken) = all.reach([entry, fault].into_iter().chain(step).chain(exported).collect());
+    if let Some(unit) = first_broken {
+        return Err(vec![unexplained(db, unit)]);
     }
-    pieces.extend(deallocators.into_iter().map(|unit| to_piece(db, unit, &broken(unit))));
+    pieces.extend(all.deallocators.iter().map(|&unit| to_piece(db, unit, &broken(unit))));
+    let imports = imported_functions(db).map(|import| foreign(db, import)).filter(|(_, unit)| all.seen.contains(unit));
+    let imports = imports.map(|(import, _)| import).collect();
 
+    let mut spares = Vec::new();
+    if all.variables.iter().any(|&unit| variable(db, unit).1.is_some()) {
+        all.spares.extend(allocator(db));
+    }
+    while is_live && !all.spares.is_empty() {
+        let wanted = std::mem::take(&mut all.spares);
+        spares.extend(all.reach(wanted).0);
+    }
     let mut ordered = Vec::new();
     initialisation_order(db, entry, build, &mut ordered);
     let is_ordered = FxHashSet::from_iter(ordered.clone());
-    let variables = variables.into_iter().filter(|unit| !is_ordered.contains(unit)).chain(ordered);
+    let variables = all.variables.into_iter().filter(|unit| !is_ordered.contains(unit)).chain(ordered);
     Ok(Image {
         entry: id(db, entry).clone(),
         step: step.map(|step| id(db, step).clone()),
         fault: id(db, fault).clone(),
-        imports: imported_functions(db).map(|import| import.name(db).as_str().into()).collect(),
+        imports,
+        exports,
         pieces,
-        variables: variables.map(|unit| variable(db, unit).0.clone()).collect(),
-        uses_heap,
-        setup: if build == Build::Live { setup_hash(db) } else { Hash::default() },
+        spares,
+        allocator: allocator(db).map(|unit| id(db, unit).clone()),
+        variables: variables.map(|unit| variable(db, unit).0.description.clone()).collect(),
+        uses_heap: all.uses_heap,
+        setup: if is_live { setup_hash(db) } else { Hash::default() },
     })
 }
 
@@ -112,15 +152,11 @@ fn unexplained<'db>(db: &'db dyn Db, unit: Unit<'db>) -> Diagnostic {
     diagnostic
 }
 
-#[salsa::tracked]
-fn id<'db>(db: &'db dyn Db, unit: Unit<'db>) -> Id {
-    Id::new(unit.name(db), interface_hash(db, unit))
-}
-
 #[derive(PartialEq, Eq, salsa::SalsaValue)]
 struct Reachable<'db> {
     piece: Piece,
     reached: Vec<Unit<'db>>,
+    spares: Vec<Unit<'db>>,
     uses_heap: bool,
     is_broken: bool,
 }
@@ -139,23 +175,25 @@ fn piece<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Reachable<'db> 
     let is_broken =
         fragment.origins.iter().any(|origin| matches!(&origin.reason, Reason::Stated(why) if **why == *BROKEN));
     let piece = Piece { code: linkable(db, unit, build).clone(), locations: locations(db, fragment) };
-    Reachable { piece, reached, uses_heap, is_broken }
+    let spares = (build == Build::Live).then(|| holder(db, unit)).flatten().map(|found| found.code).unwrap_or_default();
+    Reachable { piece, reached, spares, uses_heap, is_broken }
 }
 
 /// Apart from `piece`, so that text which only moves hashes no code again.
 #[salsa::tracked]
 fn linkable<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Arc<Code> {
-    to_code(db, unit, code(db, unit, build))
+    let holder = (build == Build::Live).then(|| holder(db, unit)).flatten().map(|found| found.description);
+    Arc::new(Code { holder, ..to_code(db, unit, code(db, unit, build)) })
 }
 
 fn to_piece<'db>(db: &'db dyn Db, unit: Unit<'db>, fragment: &Fragment<Unit<'db>>) -> Piece {
-    Piece { code: to_code(db, unit, fragment), locations: locations(db, fragment) }
+    Piece { code: Arc::new(to_code(db, unit, fragment)), locations: locations(db, fragment) }
 }
 
-fn to_code<'db>(db: &'db dyn Db, unit: Unit<'db>, fragment: &Fragment<Unit<'db>>) -> Arc<Code> {
+fn to_code<'db>(db: &'db dyn Db, unit: Unit<'db>, fragment: &Fragment<Unit<'db>>) -> Code {
     let symbols: Vec<_> = fragment.symbols.iter().map(|symbol| symbol.map(&mut |&unit| id(db, unit).clone())).collect();
     let (hash, bytecode) = (Hash::of(&(&fragment.code, &symbols)), fragment.code.clone());
-    Arc::new(Code { id: id(db, unit).clone(), hash, bytecode, symbols, is_authored: unit.decl(db).is_some() })
+    Code { id: id(db, unit).clone(), hash, bytecode, symbols, is_authored: unit.decl(db).is_some(), holder: None }
 }
 
 #[salsa::tracked]
@@ -178,17 +216,16 @@ fn locations<'db>(db: &'db dyn Db, fragment: &Fragment<Unit<'db>>) -> Arc<[Locat
     fragment.origins.iter().map(location).collect()
 }
 
-/// With the code that a patch may need for it.
+/// With the code that lets go of its value, which must be at hand for as long as the variable is.
 #[salsa::tracked]
-fn variable<'db>(db: &'db dyn Db, unit: Unit<'db>) -> (Arc<Variable>, Option<Unit<'db>>) {
+fn variable<'db>(db: &'db dyn Db, unit: Unit<'db>) -> (Described<'db, Arc<Variable>>, Option<Unit<'db>>) {
     let own = unit.variable(db);
-    let releaser = own.and_then(|own| own.releaser(db));
+    let Described { description, code } = schema(db, own.map_or(Ty::Void, |own| own.ty(db)), ()).clone();
     let variable = Variable {
         id: id(db, unit).clone(),
-        type_name: own.map(|own| own.ty(db).display(db)).unwrap_or_default(),
-        size: own.map_or(0, |own| own.size(db)),
-        initialiser: own.and_then(|own| own.initialiser(db)).map(|(code, hash)| (id(db, code).clone(), hash)),
-        releaser: releaser.map(|code| id(db, code).clone()),
+        schema: description,
+        initialiser: own.and_then(|own| own.initialiser(db)),
+        is_lasting: own.is_some_and(|own| own.is_builtin(db)),
     };
-    (Arc::new(variable), releaser)
+    (Described { description: Arc::new(variable), code }, own.and_then(|own| own.releaser(db)))
 }

@@ -163,7 +163,7 @@ impl<K: Key, P: Program<K>> Environment for Machine<'_, K, P> {
 
     fn service(&self, service: Service, args: [u32; 4], _: u32, _: &dyn Fn()) -> Result<u64, Unwound> {
         let result = match service {
-            Service::Mask | Service::Unmask => Some(0),
+            Service::Mask | Service::Unmask | Service::Open => Some(0),
             _ => service::compute(self.memory, service, args, &|bytes| self.written.borrow_mut().extend(bytes)),
         };
         match self.written.borrow().first() {

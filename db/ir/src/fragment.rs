@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use autolive_vm::bytecode::{Exit, Function, Site, SymbolId, Verified, verify};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 pub trait Key: Clone + Eq + Hash {}
 impl<K: Clone + Eq + Hash> Key for K {}
@@ -17,7 +18,7 @@ pub struct Fragment<K> {
     pub origins: Vec<Origin<K>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, salsa::SalsaValue)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, salsa::SalsaValue, Serialize, Deserialize)]
 pub enum Symbol<K> {
     /// The slot of a fragment.
     Code(K),
@@ -29,7 +30,7 @@ pub enum Symbol<K> {
 }
 
 /// Constant data, aligned to 4.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Literal<K> {
     pub bytes: Vec<u8>,
     /// The words that the linker fills in, by offset.
@@ -51,7 +52,7 @@ pub struct Origin<K> {
 }
 
 /// What a trap at a site means.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Reason {
     /// The program wrote its own message, or the site is a call.
     Unstated,

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use autolive_base::Hash;
 use autolive_vm::bytecode::{Site, Verified};
 
+use serde::{Deserialize, Serialize};
+
 use crate::fragment::{Reason, Symbol};
+use crate::shape::Schema;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Image {
@@ -17,8 +20,13 @@ pub struct Image {
     /// Runs after a trap.
     pub fault: Id,
     /// The functions that the firmware should supply. Their pieces only tell of each call.
-    pub imports: Vec<Arc<str>>,
+    pub imports: Vec<Foreign>,
+    pub exports: Vec<Foreign>,
     pub pieces: Vec<Piece>,
+    /// Code that only a change of state may call for, such as the defaults of fields.
+    pub spares: Vec<Piece>,
+    /// The code that takes a size and gives a block, and the code that takes both.
+    pub allocator: [Id; 2],
     /// In the order that they are initialised.
     pub variables: Vec<Arc<Variable>>,
     pub uses_heap: bool,
@@ -27,7 +35,7 @@ pub struct Image {
 }
 
 /// Names code or a variable, together with its interface. Code with one id can stand in for other code with that id.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Id {
     /// Of the name and the interface.
     hash: Hash,
@@ -62,9 +70,31 @@ pub struct Code {
     pub symbols: Vec<Symbol<Id>>,
     /// Whether a program's author wrote it, rather than the compiler or a library of its own.
     pub is_authored: bool,
+    pub holder: Option<Holder>,
 }
 
+/// Describes the closures or the spec values that lead to a piece of code.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Holder {
+    /// The fingerprint of their type.
+    pub of: Hash,
+    /// The first word of their content.
+    pub mark: Symbol<Id>,
+    /// Without one they are constant, and hold only the mark.
+    pub object: Option<Schema>,
+}
+
+/// A function that the firmware supplies or calls, with its types as they are written.
 #[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Foreign {
+    pub name: Arc<str>,
+    pub id: Id,
+    pub params: Vec<String>,
+    pub result: String,
+    pub is_interrupt: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
     /// `None` in code that no author wrote.
     pub source: Option<Source>,
@@ -74,7 +104,7 @@ pub struct Location {
 }
 
 /// Lines and columns count from 1.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Source {
     pub function: Arc<str>,
     pub file: Arc<Path>,
@@ -82,15 +112,33 @@ pub struct Source {
     pub column: u32,
 }
 
-#[derive(Debug, PartialEq, Eq, salsa::SalsaValue)]
+#[derive(Debug, PartialEq, Eq, salsa::SalsaValue, Serialize, Deserialize)]
 pub struct Variable {
     /// Its interface is its type's layout.
     pub id: Id,
-    pub type_name: String,
-    pub size: u32,
-    /// The code that gives it its first value, and a hash that changes when that should run again. A variable with
-    /// none starts as zeros.
-    pub initialiser: Option<(Id, Hash)>,
+    pub schema: Schema,
+    /// A variable with none starts as zeros.
+    pub initialiser: Option<Initialiser>,
+    /// Whether it is the runtime's own, and must outlive the code that uses it.
+    pub is_lasting: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Initialiser {
+    pub code: Id,
+    /// Changes when it is edited.
+    pub written: Hash,
+    /// Of the constants in it that have a layout, and so change with it too.
+    pub constants: Hash,
+}
+
+impl Variable {
+    pub fn size(&self) -> u32 {
+        self.schema.root().size
+    }
+
     /// The code that lets go of what a value holds, given its address.
-    pub releaser: Option<Id>,
+    pub fn releaser(&self) -> Option<&Id> {
+        self.schema.root().shape().counting.as_ref().map(|counting| &counting.release)
+    }
 }

@@ -8,6 +8,7 @@ mod fragment;
 pub mod image;
 mod inline;
 mod optimise;
+pub mod shape;
 
 pub use builder::{Address, Builder};
 pub use fragment::{Draft, Fragment, Key, Literal, Origin, Reason, Symbol};

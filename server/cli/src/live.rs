@@ -1,43 +1,66 @@
 //! `autolive live`
 
+mod console;
+mod plot;
+
+use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::Instant;
 
 use anyhow::Result;
 use autolive_ide::{Project, Report, Watcher};
 use autolive_live::{Event, Live, Options, Update};
+use console::Console;
 
 use crate::{Format, terminal};
 
 enum Input {
     Saved(Vec<PathBuf>, Instant),
-    Restart,
+    Line(String),
     Quit(Result<()>),
 }
 
-pub(crate) fn live(mut project: Project, options: Options, format: Format) -> Result<bool> {
+const HELP: &str = "Save a file to patch the program, or enter a command:
+  watch NAME       shows a variable, or a part of one, as it changes; `unwatch` ends that
+  set NAME VALUE   changes it
+  status           shows the use of memory
+  restart, quit    or r, q";
+
+pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -> Result<bool> {
     let (inputs, inbox) = mpsc::channel();
     let (saves, signals) = (inputs.clone(), inputs.clone());
     let mut watcher = Watcher::new(move |paths, time| _ = saves.send(Input::Saved(paths, time)))?;
     ctrlc::set_handler(move || _ = signals.send(Input::Quit(Ok(()))))?;
-    let mut keyboard = Some(inputs.clone());
+    let is_interactive = format == Format::Human && std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
+    let console = Arc::new(Console::default());
+    let _closer = console.closer();
+    options.dialogue = console.clone();
+    let (screen, mut keyboard) = (console.clone(), Some(inputs.clone()));
     let live = Live::start(options, move |event| {
         // Until now the keyboard may have been needed to agree to flashing.
-        if let Some(inputs) = keyboard.take() {
-            std::thread::spawn(move || read_keyboard(&inputs));
-            if format == Format::Human && event.is_ok() {
-                anstream::eprintln!("Save a file to patch the program. Enter `r` to restart it, or `q` to quit.");
+        if let Some(inputs) = keyboard.take().filter(|_| event.is_ok()) {
+            if format == Format::Human {
+                screen.say(HELP);
             }
+            if let Some(Err(error)) = is_interactive.then(|| screen.open()) {
+                _ = inputs.send(Input::Quit(Err(error)));
+            }
+            let screen = screen.clone();
+            std::thread::spawn(move || read_keyboard(&screen, is_interactive, &inputs));
         }
-        if let Err(error) = event.and_then(|event| show(&event, format)) {
+        if let Err(error) = event.and_then(|event| show(&screen, &event, format)) {
             _ = inputs.send(Input::Quit(Err(error)));
         }
     });
     let mut saved = Instant::now();
     project.reload(&watcher.follow(&project.db)?);
     if format == Format::Human && project.check().iter().all(|report| !report.is_error()) {
-        terminal::show_reports(&project.check());
+        project.check().iter().for_each(|report| console.say(&format!("{}\n", report.rendered)));
+    }
+    if is_interactive {
+        live.send(Update::WatchStatus);
     }
     loop {
         live.send(project.build(saved));
@@ -51,30 +74,46 @@ pub(crate) fn live(mut project: Project, options: Options, format: Format) -> Re
                     saved = time;
                     break;
                 }
-                Input::Restart => live.send(Update::Restart),
+                Input::Line(line) if matches!(line.trim(), "q" | "quit") => return Ok(true),
+                Input::Line(line) => match command(line.trim()) {
+                    Some(update) => live.send(update),
+                    None if line.trim().is_empty() => {}
+                    None => console.say(HELP),
+                },
                 Input::Quit(result) => return result.map(|()| true),
             }
         }
     }
 }
 
-/// A line with `r` restarts the program, and one with `q` quits.
-fn read_keyboard(inputs: &Sender<Input>) {
-    for line in std::io::stdin().lines().map_while(Result::ok) {
-        match line.trim() {
-            "r" | "restart" => _ = inputs.send(Input::Restart),
-            "q" | "quit" => _ = inputs.send(Input::Quit(Ok(()))),
-            _ => {}
+fn command(line: &str) -> Option<Update<Report>> {
+    let (verb, rest) =
+        line.split_once(char::is_whitespace).map_or((line, None), |(verb, rest)| (verb, Some(rest.trim())));
+    match (verb, rest) {
+        ("r" | "restart", None) => Some(Update::Restart),
+        ("status", None) => Some(Update::Status),
+        ("watch", Some(name)) => Some(Update::Watch(name.to_owned())),
+        ("unwatch", name) => Some(Update::Unwatch(name.map(str::to_owned))),
+        ("set", Some(rest)) => {
+            let (name, value) = rest.split_once(|c: char| c.is_whitespace() || c == '=')?;
+            Some(Update::Set { name: name.to_owned(), value: value.trim_start_matches(['=', ' ']).to_owned() })
         }
+        _ => None,
     }
 }
 
-fn show(event: &Event<Report>, format: Format) -> Result<()> {
-    use std::io::Write;
-    match (format, event) {
-        (Format::Json, _) => terminal::print(&serde_json::to_string(event)?)?,
-        (Format::Human, Event::Output { text }) => writeln!(std::io::stdout(), "{text}")?,
-        (Format::Human, _) => terminal::show_event(event),
+fn read_keyboard(console: &Console, is_interactive: bool, inputs: &Sender<Input>) {
+    let send = |line| _ = inputs.send(Input::Line(line));
+    if is_interactive {
+        _ = inputs.send(Input::Quit(console.run(send)));
+    } else {
+        std::io::stdin().lines().map_while(Result::ok).for_each(send);
     }
-    Ok(())
+}
+
+fn show(console: &Console, event: &Event<Report>, format: Format) -> Result<()> {
+    match format {
+        Format::Json => terminal::print(&serde_json::to_string(event)?),
+        Format::Human => console.show(event),
+    }
 }

@@ -1,5 +1,6 @@
 //! The `autolive` command.
 
+mod boards;
 mod check;
 mod dump;
 mod live;
@@ -14,7 +15,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use autolive_base::Code;
 use autolive_ide::Project;
+use autolive_live::boards::firmware;
 use autolive_live::{EngineChoice, Options};
+use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, ValueEnum};
 
 #[global_allocator]
@@ -62,6 +65,35 @@ enum Command {
         target: Target,
         #[arg(long, value_enum, default_value_t)]
         format: Format,
+    },
+    /// Store a program in a board's flash, so that it starts with no computer
+    Flash {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        target: Target,
+        /// Make it smaller and faster; it can then not be patched
+        #[arg(long)]
+        release: bool,
+        /// Take the stored program away instead
+        #[arg(long, conflicts_with = "release")]
+        erase: bool,
+    },
+    /// List the attached probes, the emulated boards, and the chips whose names hold some text
+    Boards { text: Option<String> },
+    /// Write the loader into a folder, for firmware of your own
+    Loader {
+        folder: PathBuf,
+        /// The chip that the C library is for
+        #[arg(long)]
+        board: String,
+        /// For C that is compiled with -mfloat-abi=hard
+        #[arg(long)]
+        hard_float: bool,
+        /// The optional parts of the C library
+        #[arg(long, value_delimiter = ',', default_value = "maths,float-text,float-parse")]
+        #[arg(value_parser = PossibleValuesParser::new(firmware::FEATURES.into_iter().chain(["none"])))]
+        features: Vec<String>,
     },
     /// Run the functions marked #[test]
     Test {
@@ -154,6 +186,15 @@ fn execute(command: Command) -> Result<bool> {
             let project = source.checked()?;
             let options = target.options(&project)?;
             live::live(project, options, format)
+        }
+        Command::Flash { source, target, release, erase } => {
+            let project = source.checked()?;
+            let options = target.options(&project)?;
+            if erase { boards::erase(&options).map(|()| true) } else { boards::flash(&project, &options, release) }
+        }
+        Command::Boards { text } => boards::list(text.as_deref()).map(|()| true),
+        Command::Loader { folder, board, hard_float, features } => {
+            boards::loader(&folder, &board, hard_float, &features).map(|()| true)
         }
         Command::Test { source, target, filter } => {
             let project = source.checked()?;

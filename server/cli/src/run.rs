@@ -6,7 +6,7 @@ use anstream::eprintln;
 use anyhow::{Result, bail};
 use autolive_ide::{Project, Report};
 use autolive_image::Build;
-use autolive_live::{Board, Ending, Options, Session};
+use autolive_live::{Board, Ending, Options, Purpose, Session};
 
 use crate::terminal::{self, GREEN, RED};
 
@@ -15,13 +15,12 @@ fn build_for(options: &Options) -> Build {
 }
 
 /// The program's result, or `None` once its trap has been shown.
-fn conclude(ending: Ending) -> Result<Option<String>> {
+fn conclude(ending: Ending) -> Option<String> {
     match ending {
-        Ending::Finished(result) => return Ok(Some(result)),
+        Ending::Finished(result) => return Some(result),
         Ending::Trapped(trap) => terminal::show_event(&trap.into()),
-        Ending::Lost => bail!("the board was reset while the program ran"),
     }
-    Ok(None)
+    None
 }
 
 pub(crate) fn run(project: &Project, options: &Options, print_result: bool) -> Result<bool> {
@@ -33,18 +32,16 @@ pub(crate) fn run(project: &Project, options: &Options, print_result: bool) -> R
         Err(diagnostics) => return Ok(terminal::show_reports(&Report::all(&project.db, &diagnostics))),
     };
     terminal::show_reports(&project.check());
-    options.connect(|link| {
-        let (mut session, mut stdout) = (Session::new(link, options)?, std::io::stdout().lock());
-        let ending = session.run(&image, |bytes| Ok(stdout.write_all(bytes).and_then(|()| stdout.flush())?))?;
-        let Some(result) = conclude(ending)? else { return Ok(false) };
-        if print_result {
-            std::eprintln!("=> {result}");
-        }
-        if options.counts_instructions {
-            eprintln!("instructions: {}", session.instructions()?);
-        }
-        Ok(true)
-    })
+    let (mut session, mut stdout) = (Session::new(options.connect(Purpose::Run)?, options)?, std::io::stdout().lock());
+    let ending = session.run(&image.into(), |bytes| Ok(stdout.write_all(bytes).and_then(|()| stdout.flush())?))?;
+    let Some(result) = conclude(ending) else { return Ok(false) };
+    if print_result {
+        std::eprintln!("=> {result}");
+    }
+    if options.counts_instructions {
+        eprintln!("instructions: {}", session.instructions()?);
+    }
+    Ok(true)
 }
 
 /// Each test starts from fresh state, and its output is shown only if it fails.
@@ -54,25 +51,24 @@ pub(crate) fn test(project: &Project, options: &Options, filter: &str) -> Result
         Err(diagnostics) => return Ok(terminal::show_reports(&Report::all(&project.db, &diagnostics))),
     };
     tests.retain(|(name, _)| name.contains(filter));
-    options.connect(|link| {
-        let (mut session, mut failed) = (Session::new(link, options)?, 0);
-        for (name, image) in &tests {
-            let mut output = Vec::new();
-            let ending = session.run(image, |bytes| Ok(output.write_all(bytes)?))?;
-            if matches!(ending, Ending::Finished(_)) {
-                terminal::status(GREEN, "ok", name);
-            } else {
-                failed += 1;
-                terminal::status(RED, "failed", name);
-                std::io::stdout().write_all(&output)?;
-                conclude(ending)?;
-            }
+    let count = tests.len();
+    let (mut session, mut failed) = (Session::new(options.connect(Purpose::Run)?, options)?, 0);
+    for (name, image) in tests {
+        let mut output = Vec::new();
+        let ending = session.run(&image.into(), |bytes| Ok(output.write_all(bytes)?))?;
+        if matches!(ending, Ending::Finished(_)) {
+            terminal::status(GREEN, "ok", &name);
+        } else {
+            failed += 1;
+            terminal::status(RED, "failed", &name);
+            std::io::stdout().write_all(&output)?;
+            conclude(ending);
         }
-        terminal::status(
-            if failed == 0 { GREEN } else { RED },
-            "tested",
-            &format!("{} passed, {failed} failed", tests.len() - failed),
-        );
-        Ok(failed == 0)
-    })
+    }
+    terminal::status(
+        if failed == 0 { GREEN } else { RED },
+        "tested",
+        &format!("{} passed, {failed} failed", count - failed),
+    );
+    Ok(failed == 0)
 }

@@ -103,12 +103,18 @@ impl Project {
 
     /// How to run it. What is not given comes from `pac.at`.
     pub fn options(&self, board: Option<&str>, engine: EngineChoice) -> Result<Options> {
-        let settings = autolive_image::settings(&self.db);
-        let board =
-            board.or(settings.and_then(|settings| settings.board.as_deref())).map_or(Ok(Board::Sim), str::parse)?;
-        let sizes =
-            settings.map(|settings| Sizes { hot_zone: settings.hot_zone, heap: settings.heap, stack: settings.stack });
-        Ok(Options { sizes: sizes.unwrap_or_default(), ..Options::new(board, engine) })
+        let settings = autolive_image::settings(&self.db).cloned().unwrap_or_default();
+        let board = board.or(settings.board.as_deref()).map_or(Ok(Board::Sim), str::parse)?;
+        let entry = self.entry().to_owned();
+        let last_parts = || PathBuf::from_iter(entry.iter().skip(entry.iter().count().saturating_sub(2)));
+        let name = settings.name.unwrap_or_else(|| last_parts().to_string_lossy().into_owned());
+        Ok(Options {
+            project: autolive_live::Project { name, entry },
+            sizes: Sizes { hot_zone: settings.hot_zone, heap: settings.heap, stack: settings.stack },
+            firmware: settings.firmware,
+            rolls_back: !settings.stops_on_fault,
+            ..Options::new(board, engine)
+        })
     }
 
     /// Reads again the files that are at or below the paths, and tells whether any had changed.

@@ -4,16 +4,17 @@ mod chip;
 pub mod firmware;
 mod probe;
 pub mod qemu;
-mod sim;
+pub mod sim;
 mod virtual_probe;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use autolive_jit::Jit;
-pub use chip::Chip;
-pub use probe::attach;
+pub use chip::{Chip, chips};
+pub use probe::{Bench, attach};
 pub(crate) use sim::MAX_SLOTS;
 pub use virtual_probe::Traffic;
 
@@ -28,6 +29,16 @@ pub enum Board {
     Chip(String),
 }
 
+/// The context of an error that [`Link::reconnect`] may cure.
+#[derive(Debug)]
+pub struct Lost;
+
+impl std::fmt::Display for Lost {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("lost the board")
+    }
+}
+
 /// A target's memory, in aligned words. Writes keep their order, but may wait until a read or a `flush`.
 pub trait Link {
     fn control_address(&self) -> u32;
@@ -38,6 +49,10 @@ pub trait Link {
     fn wait(&mut self, duration: Duration) {
         std::thread::sleep(duration);
     }
+    /// Tries once, and tells whether the target is back. An error means that it never will be.
+    fn reconnect(&mut self) -> Result<bool>;
+    /// Writes to flash, resets the target, and waits for its loader.
+    fn flash(&mut self, address: u32, bytes: &[u8]) -> Result<()>;
     /// So far, for a probe with 64-byte packets.
     fn round_trips(&self) -> u64;
     /// Only a virtual probe can tell.
@@ -54,6 +69,8 @@ pub trait Link {
 pub trait Dialogue: Send + Sync {
     /// Something slow has started, or with `None` has ended.
     fn progress(&self, _activity: Option<&str>) {}
+    /// How far the activity has come, in bytes.
+    fn advance(&self, _done: u64, _total: u64) {}
     /// What a program that is not live has to report.
     fn tell(&self, _notice: &str) {}
     fn agrees(&self, _question: &str) -> bool {
@@ -63,11 +80,23 @@ pub trait Dialogue: Send + Sync {
 
 impl Dialogue for () {}
 
+#[derive(Debug, Clone, Default)]
+pub struct Project {
+    /// Tells its program from another's on a board.
+    pub name: String,
+    pub entry: PathBuf,
+}
+
 #[derive(Clone)]
 pub struct Options {
     pub board: Board,
     pub engine: EngineChoice,
+    pub project: Project,
     pub sizes: Sizes,
+    /// The ELF file of the user's own.
+    pub firmware: Option<PathBuf>,
+    /// Whether a trap undoes the last patch.
+    pub rolls_back: bool,
     /// `VID:PID` or `VID:PID:SERIAL`.
     pub probe: Option<String>,
     pub speed_khz: Option<u32>,
@@ -76,12 +105,24 @@ pub struct Options {
     pub dialogue: Arc<dyn Dialogue>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Run,
+    /// An emulator starts with what was flashed to it.
+    Live,
+    /// The user wants the flash written, and need not be asked.
+    Flash,
+}
+
 impl Options {
     pub fn new(board: Board, engine: EngineChoice) -> Options {
         Options {
             board,
             engine,
+            project: Project::default(),
             sizes: Sizes::default(),
+            firmware: None,
+            rolls_back: true,
             probe: None,
             speed_khz: None,
             counts_instructions: false,
@@ -89,24 +130,27 @@ impl Options {
         }
     }
 
-    /// The target lasts as long as `work` does.
-    pub fn connect<R>(&self, work: impl FnOnce(&mut dyn Link) -> Result<R>) -> Result<R> {
+    /// A simulator or an emulator lasts as long as the link does.
+    pub fn connect(&self, purpose: Purpose) -> Result<Box<dyn Link>> {
         match &self.board {
-            Board::Sim => work(&mut sim::Sim::start()?),
+            Board::Sim => Ok(Box::new(sim::Sim::start(None)?)),
             Board::Qemu(machine) => {
-                let chip = machine.chip()?;
-                let firmware = firmware::build(&chip, &*self.dialogue)?;
-                let emulator = qemu::Emulator::start(machine, Some(&firmware.path), self.counts_instructions)?;
-                probe::attach(&|| Ok(emulator.probe()), &chip, &firmware, self, Some(emulator.traffic()), work)
+                attach(Box::new(qemu::Virtual::start(machine, self, purpose)?), machine.chip()?, self, purpose)
             }
             Board::Chip(name) => {
-                let chip = Chip::named(name)?;
-                let selected = probe::select(self.probe.as_deref())?;
-                let firmware = firmware::build(&chip, &*self.dialogue)?;
-                probe::attach(&|| Ok(selected.open()?), &chip, &firmware, self, None, work)
+                attach(Box::new(probe::select(self.probe.as_deref())?), Chip::named(name)?, self, purpose)
             }
         }
     }
+}
+
+/// The probes that are attached, each with what `--probe` takes for it.
+pub fn probes() -> Vec<(String, String)> {
+    probe_rs::probe::list::Lister::new()
+        .list_all()
+        .iter()
+        .map(|probe| (probe::selector(probe), probe.identifier.clone()))
+        .collect()
 }
 
 impl std::str::FromStr for Board {

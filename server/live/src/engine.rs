@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use autolive_jit::Jit;
 use autolive_vm::bytecode::{Compiled, TooLarge, Verified};
-use autolive_vm::{control, interp};
+use autolive_vm::control::capability;
+use autolive_vm::interp;
 
 use crate::Link;
 
@@ -26,11 +27,15 @@ pub(crate) enum Engine {
 
 impl Engine {
     pub(crate) fn choose(choice: EngineChoice, capabilities: u32, link: &mut dyn Link) -> Result<Engine> {
-        if choice == EngineChoice::Interpreter || capabilities & control::NATIVE == 0 {
+        if choice == EngineChoice::Interpreter || capabilities & capability::NATIVE == 0 {
+            anyhow::ensure!(
+                capabilities & capability::INTERPRETER != 0,
+                "the firmware lacks the feature `interpreter`"
+            );
             return Ok(Engine::Interpreter);
         }
         let thumb =
-            autolive_thumb::Target { has_fpu: capabilities & control::FPU != 0, control: link.control_address() };
+            autolive_thumb::Target { has_fpu: capabilities & capability::FPU != 0, control: link.control_address() };
         Ok(link.jit()?.map_or(Engine::Thumb(thumb), Engine::Host))
     }
 

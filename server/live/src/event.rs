@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::{Reading, Share, Usage};
+
 /// `D` is a diagnostic, in whatever form the front end gives.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -39,9 +41,56 @@ pub enum Event<D> {
         line: Option<u32>,
         trace: Vec<String>,
     },
+    RolledBack {
+        generation: u32,
+    },
     Notice {
         message: String,
     },
+    /// Of a variable that is watched.
+    Value {
+        name: String,
+        #[serde(flatten)]
+        reading: Reading,
+    },
+    Unwatched {
+        name: String,
+    },
+    Status(Status),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Status {
+    pub generation: u32,
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// Whether the last save was rejected or rolled back.
+    pub differs_from_source: bool,
+}
+
+impl fmt::Display for Share {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let amount = |bytes: u32| match bytes {
+            0..1024 => format!("{bytes} B"),
+            1024..0x10_0000 => format!("{:.1} KiB", f64::from(bytes) / 1024.0),
+            _ => format!("{:.1} MiB", f64::from(bytes) / 1024.0 / 1024.0),
+        };
+        write!(f, "{} of {}", amount(self.used), amount(self.size))
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Usage { hot_zone, heap, stack, differs_from_flash } = self.usage;
+        write!(f, "hot zone {hot_zone}, heap {heap}")?;
+        stack.iter().try_for_each(|stack| write!(f, ", stack {stack}"))?;
+        f.write_str(match (self.differs_from_source, differs_from_flash == Some(true)) {
+            (true, true) => "; differs from the source and from flash",
+            (true, false) => "; differs from the source",
+            (false, true) => "; differs from flash",
+            (false, false) => "",
+        })
+    }
 }
 
 /// The hash at which an edit turned out to change nothing.
@@ -70,6 +119,14 @@ impl<D> From<crate::Trap> for Event<D> {
     }
 }
 
+/// What the authors wrote comes before what the compiler made, whose names have brackets.
+fn some_of(names: &[String]) -> String {
+    let mut names = Vec::from_iter(names.iter().map(String::as_str));
+    names.sort_by_key(|name| name.contains('('));
+    let (shown, more) = names.split_at(names.len().min(4));
+    format!("{}{}", shown.join(", "), if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) })
+}
+
 /// For people. Diagnostics are left out.
 impl<D> fmt::Display for Event<D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -79,11 +136,18 @@ impl<D> fmt::Display for Event<D> {
             Event::Unchanged { stopped_at: Stage::Text } => write!(f, "unchanged: the text is the same"),
             Event::Unchanged { stopped_at: Stage::Syntax } => write!(f, "unchanged: only comments or layout differ"),
             Event::Unchanged { stopped_at: Stage::Code } => write!(f, "unchanged: the code is the same"),
-            Event::Patched { fragments, bytes, total_us, .. } => {
-                let (shown, more) = fragments.split_at(fragments.len().min(6));
-                let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
-                write!(f, "patched {}{more}: {bytes} bytes in {:.1} ms", shown.join(", "), *total_us as f64 / 1000.0)
+            Event::Patched { fragments, migrated, bytes, total_us, .. } => {
+                let changed = if fragments.is_empty() { "the state".to_owned() } else { some_of(fragments) };
+                let migrated =
+                    if migrated.is_empty() { String::new() } else { format!(", and migrated {}", some_of(migrated)) };
+                write!(f, "patched {changed}{migrated}: {bytes} bytes in {:.1} ms", *total_us as f64 / 1000.0)
             }
+            Event::RolledBack { generation } => {
+                write!(f, "rolled back: the code from before the patch runs again (generation {generation})")
+            }
+            Event::Value { name, reading } => write!(f, "{name} = {}", reading.text),
+            Event::Unwatched { name } => write!(f, "`{name}` is no longer watched"),
+            Event::Status(status) => status.fmt(f),
             Event::Rejected { reason, .. } => write!(f, "not applied: {reason}"),
             Event::Trap { message, trace, .. } => {
                 write!(f, "trap: {message}")?;

@@ -1,27 +1,31 @@
 //! Gets images onto targets, and keeps them up to date. This crate knows neither the database nor LSP.
 //!
-//! A [`Link`] reaches a target's memory, a `Device` speaks the loader's protocol over it, a [`Session`] remembers what
-//! the target has confirmed, and [`Live`] runs a session on a thread of its own.
+//! A [`Link`] reaches a target's memory, a `Device` speaks the loader's protocol over it, a `Ledger` holds what the
+//! target has confirmed, a [`Session`] keeps the two in step, and [`Live`] runs a session on a thread of its own.
 
 pub mod boards;
 mod device;
 mod engine;
 mod event;
+mod interface;
 mod layout;
+mod ledger;
 mod linker;
 mod live;
+mod migration;
 mod output;
-mod routine;
 mod session;
+mod state;
 mod trace;
 mod zone;
 
-pub use boards::{Board, Link, Options};
+pub use boards::{Board, Link, Lost, Options, Project, Purpose};
 pub use engine::EngineChoice;
-pub use event::{Event, Stage};
+pub use event::{Event, Stage, Status};
 pub use layout::Sizes;
 pub use live::{Live, Update};
-pub use session::{Ending, Happening, Patch, Session};
+pub use session::{Ending, Found, Happening, Patch, Session, Share, Usage};
+pub use state::show::Reading;
 pub use trace::Trap;
 
 /// With `AUTOLIVE_LOG` set, the work that each save causes goes to the standard error stream.

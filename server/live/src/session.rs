@@ -1,35 +1,61 @@
-//! One program on one target: starting it, patching it, and hearing from it.
+//! One program on one target: starting it, and hearing from it.
+
+mod frames;
+mod patching;
+mod requests;
+mod state;
+mod store;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use autolive_ir::image::Image;
-use autolive_vm::control::{Outcome, Request, State};
+use autolive_vm::control::{Request, State, Status, capability};
+use frames::Pulse;
+pub use patching::Patch;
+use patching::Pending;
+use requests::{ATTEMPTS, Fate};
+pub use state::{Share, Usage};
+pub use store::Found;
 
 use crate::boards::qemu::NANOSECONDS_PER_INSTRUCTION;
 use crate::device::Device;
 use crate::engine::Engine;
-use crate::layout::Layout;
-use crate::linker::{Linker, Plan};
+use crate::interface::Interface;
+use crate::layout::{Layout, Room};
+use crate::ledger::{Ledger, stored};
+use crate::linker::{self, Goal, Plan, Refusal};
 use crate::output::Output;
+use crate::zone::Zone;
 use crate::{Board, Link, Options, Trap};
 
-pub struct Session<'a> {
-    device: Device<'a>,
+pub struct Session {
+    device: Device,
     engine: Engine,
+    interface: Interface,
     options: Options,
-    /// `None` until a program has been started, and once it is lost.
-    linker: Option<Linker>,
+    /// Its generation is zero until a program has been started, and once that is lost.
+    ledger: Ledger,
+    /// That of the program in flash, as it is after a reset.
+    flashed: Option<Ledger>,
+    /// The last one that was offered.
+    image: Option<Arc<Image>>,
+    is_live: bool,
     state: State,
+    pending: Option<Pending>,
+    pulse: Pulse,
+    /// When to look at the stack for old code that is still running, and the count of rests at the patch.
+    inspection: Option<(Instant, u32)>,
+    needs_sweep: bool,
     output: Output,
     /// The imports that the user has been told nothing supplies.
     unsupplied: Vec<Arc<str>>,
+    /// The counts of the status that have been dealt with.
+    traps: u32,
     dropped: u32,
     happenings: Vec<Happening>,
-    /// When to look at the stack for old code that is still running.
-    next_inspection: Option<Instant>,
     /// Set from another thread to give up on a target that does not answer.
     pub cancelled: Arc<AtomicBool>,
 }
@@ -37,59 +63,57 @@ pub struct Session<'a> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Happening {
     Output(Vec<u8>),
-    Ended(Ending),
+    /// What came of the last offer.
+    Patch(Patch),
+    Trap(Trap),
+    /// After a trap, to this generation.
+    RolledBack(u32),
+    /// After a trap, until the next patch or start.
+    Stopped,
+    /// With the text of the program's result.
+    Finished(String),
+    /// It is caught in a loop before its main loop, in code that has been edited since.
+    Stuck(String),
+    /// The target has forgotten the program.
+    Reset,
     Notice(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ending {
-    /// With the text of the program's result.
     Finished(String),
     Trapped(Trap),
-    /// The target was reset, and has forgotten the program.
-    Lost,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Patch {
-    /// The code is the same.
-    Unchanged,
-    Applied {
-        fragments: Vec<Arc<str>>,
-        bytes: usize,
-        round_trips: u64,
-        linked: Instant,
-    },
-    /// The old program runs on.
-    Refused(String),
 }
 
 /// How long `print` waits for a host on a real board, in milliseconds.
 const PATIENCE: u32 = 200;
-/// A commit waits this long for a sleep or the end of a round, before it breaks into a loop.
-const CODE_GRACE: Duration = Duration::from_millis(5);
-/// One that changes state waits longer, since the frames that it would break into may hold the old values.
-const STATE_GRACE: Duration = Duration::from_secs(2);
-/// A function that is still on the stack this long after a patch is taken not to return.
-const LINGERING: Duration = Duration::from_millis(1500);
 
-impl<'a> Session<'a> {
-    pub fn new(link: &'a mut dyn Link, options: &Options) -> Result<Session<'a>> {
-        let device = Device::new(link)?;
-        let engine = Engine::choose(options.engine, device.identity.capabilities, device.link)?;
-        let (options, cancelled) = (options.clone(), Arc::default());
+impl Session {
+    pub fn new(link: Box<dyn Link>, options: &Options) -> Result<Session> {
+        let mut device = Device::new(link)?;
+        let (capabilities, cells) = (device.identity.capabilities, device.cells_address());
+        let interface =
+            Interface { capabilities, functions: device.functions()?, cells, is_lenient: options.board == Board::Sim };
         Ok(Session {
+            engine: Engine::choose(options.engine, capabilities, &mut *device.link)?,
             device,
-            engine,
-            options,
-            linker: None,
+            interface,
+            options: options.clone(),
+            ledger: Ledger::default(),
+            flashed: None,
+            image: None,
+            is_live: false,
             state: State::Empty,
+            pending: None,
+            pulse: Pulse::new(0),
+            inspection: None,
+            needs_sweep: false,
             output: Output::default(),
             unsupplied: Vec::new(),
+            traps: 0,
             dropped: 0,
             happenings: Vec::new(),
-            next_inspection: None,
-            cancelled,
+            cancelled: Arc::default(),
         })
     }
 
@@ -98,62 +122,23 @@ impl<'a> Session<'a> {
     }
 
     pub fn generation(&self) -> u32 {
-        self.linker.as_ref().map_or(0, |linker| linker.generation)
+        self.ledger.generation
     }
 
     /// Whether there is a program whose state a patch would keep.
     pub fn can_patch(&self) -> bool {
-        self.linker.as_ref().is_some_and(|linker| match self.state {
-            State::SettingUp | State::Looping | State::Paused => true,
-            State::Faulting => linker.has_loop,
-            State::Empty | State::Ended | State::Trapped => false,
-        })
+        let has_exports = !self.ledger.outline.exports.is_empty();
+        self.generation() != 0
+            && match self.state {
+                State::SettingUp | State::Looping | State::Paused => true,
+                State::Faulting => self.ledger.has_loop || has_exports,
+                State::Ended => has_exports,
+                State::Empty | State::Trapped => false,
+            }
     }
 
     pub fn traffic(&self) -> Option<&crate::boards::Traffic> {
         self.device.link.traffic()
-    }
-
-    pub fn free_bytes(&self) -> u32 {
-        self.linker.as_ref().map_or(0, Linker::free_bytes)
-    }
-
-    /// Runs a program that will not be patched, to its end.
-    pub fn run(&mut self, image: &Image, mut output: impl FnMut(&[u8]) -> Result<()>) -> Result<Ending> {
-        self.load(image, false)?;
-        let (mut pause, mut ending) = (Duration::ZERO, None);
-        loop {
-            let happenings = self.poll(pause)?;
-            pause = if happenings.is_empty() {
-                (pause * 2).clamp(Duration::from_micros(100), Duration::from_millis(5))
-            } else {
-                Duration::ZERO
-            };
-            for happening in happenings {
-                match happening {
-                    Happening::Output(bytes) => output(&bytes)?,
-                    Happening::Ended(found) => ending = Some(found),
-                    Happening::Notice(message) => self.options.dialogue.tell(&message),
-                }
-            }
-            if let Some(ending) = ending.take_if(|ending| self.state != State::Faulting || *ending == Ending::Lost) {
-                return Ok(ending);
-            }
-        }
-    }
-
-    /// The firmware supplies no imports. The simulator goes without them, and says so.
-    fn check_imports(&mut self, image: &Image) -> Result<(), String> {
-        for name in &image.imports {
-            if self.options.board != Board::Sim {
-                return Err(format!("the firmware does not supply the import `{name}`"));
-            }
-            if !self.unsupplied.contains(name) {
-                self.unsupplied.push(name.clone());
-                self.notice(format!("nothing supplies `{name}` here, so its calls are logged and give zero values"));
-            }
-        }
-        Ok(())
     }
 
     /// Of the last run, on an emulator that counts them.
@@ -161,256 +146,281 @@ impl<'a> Session<'a> {
         Ok(self.device.busy_nanoseconds()? / NANOSECONDS_PER_INSTRUCTION)
     }
 
+    /// Runs a program that will not be patched, to its end.
+    pub fn run(&mut self, image: &Arc<Image>, mut output: impl FnMut(&[u8]) -> Result<()>) -> Result<Ending> {
+        self.load(image, false)?;
+        let (mut pause, mut trap) = (Duration::ZERO, None);
+        loop {
+            let happenings = self.poll(pause)?;
+            let longer = (pause * 2).clamp(Duration::from_micros(100), Duration::from_millis(5));
+            pause = if happenings.is_empty() { longer } else { Duration::ZERO };
+            for happening in happenings {
+                match happening {
+                    Happening::Output(bytes) => output(&bytes)?,
+                    Happening::Finished(result) => return Ok(Ending::Finished(result)),
+                    Happening::Trap(found) => trap = trap.or(Some(found)),
+                    Happening::Reset => bail!("the board was reset while the program ran"),
+                    Happening::Notice(message) => self.options.dialogue.tell(&message),
+                    Happening::Patch(_) | Happening::RolledBack(_) | Happening::Stopped | Happening::Stuck(_) => {}
+                }
+            }
+            // By then any fault handler has had its say.
+            if let Some(trap) = trap.take_if(|_| matches!(self.state, State::Trapped | State::Paused)) {
+                return Ok(Ending::Trapped(trap));
+            }
+        }
+    }
+
     /// Replaces whatever runs with a live build, from its beginning.
-    pub fn start(&mut self, image: &Image) -> Result<()> {
+    pub fn start(&mut self, image: &Arc<Image>) -> Result<()> {
         self.load(image, true)
     }
 
     pub fn stop(&mut self) -> Result<()> {
-        let linker = self.linker.take();
         self.request(Request::Stop, Duration::ZERO)?;
-        linker.into_iter().for_each(Linker::clear);
-        (self.state, self.next_inspection, self.dropped) = (State::Empty, None, 0);
-        self.output = Output::default();
-        Ok(())
+        self.forget();
+        let status = self.status()?;
+        (self.traps, self.dropped, self.output) = (status.traps, status.output_dropped, Output::default());
+        self.happenings.retain(|happening| matches!(happening, Happening::Notice(_) | Happening::Patch(_)));
+        self.device.output = 0..0;
+        self.device.skip_output(status.output_written)?;
+        self.device.set_traps_seen(status.traps)
     }
 
-    fn layout(&self, image: &Image, is_live: bool) -> Result<Layout> {
+    /// Leaves the program running, with no reader to wait for.
+    pub fn detach(&mut self) -> Result<()> {
+        self.withdraw_offer()?;
+        self.device.set_patience(0)
+    }
+
+    /// Only once the program has been stopped, or the target reset.
+    fn forget(&mut self) {
+        let old = std::mem::take(&mut self.ledger);
+        if self.is_remembered() {
+            stored::forget(old.nonce);
+        }
+        self.ledger.freed = old.blocks.into_keys().collect();
+        self.release_code();
+        (self.state, self.pending, self.inspection) = (State::Empty, None, None);
+    }
+
+    fn release_code(&mut self) {
+        for address in std::mem::take(&mut self.ledger.freed) {
+            if let Engine::Host(jit) = &self.engine {
+                // SAFETY: code is freed only if it never ran, or once no frame of it is live and nothing calls its slot.
+                unsafe { jit.retire(address) };
+            }
+        }
+    }
+
+    /// Only a real board outlives its session.
+    fn is_remembered(&self) -> bool {
+        self.is_live && matches!(self.options.board, Board::Chip(_))
+    }
+
+    /// Before any memory that the saved ledger counts on is written.
+    fn remember(&self) -> Result<()> {
+        if self.is_remembered() { self.ledger.save() } else { Ok(()) }
+    }
+
+    fn patience(&self) -> u32 {
+        if matches!(self.options.board, Board::Chip(_)) { PATIENCE } else { u32::MAX }
+    }
+
+    fn bind(&mut self, image: &Arc<Image>) -> Result<Arc<Image>, String> {
+        let bound = self.interface.bind(image)?;
+        for name in Vec::from_iter(self.interface.unsupplied(image).map(|import| import.name.clone())) {
+            if !self.unsupplied.contains(&name) {
+                self.notice(format!("nothing supplies `{name}` here, so its calls are logged and give zero values"));
+                self.unsupplied.push(name);
+            }
+        }
+        Ok(bound)
+    }
+
+    fn plan(&mut self, image: &Image, goal: Goal) -> Result<Plan, Refusal> {
+        let planned = linker::plan(&mut self.ledger, (&self.engine, &self.interface), image, goal);
+        self.release_code();
+        planned
+    }
+
+    /// A program that will not be patched gets a hot zone that is no larger than it needs, unless it is on the host.
+    fn new_ledger(&self, image: &Image, is_live: bool, is_stored: bool) -> Result<Ledger> {
+        let is_interpreted = matches!(self.engine, Engine::Interpreter);
+        let ledger = |ram, sizes, fixed_size| {
+            let has_own_stack = self.interface.capabilities & capability::OWN_STACK != 0 && !is_interpreted;
+            let room = Room { ram, has_own_stack, functions: self.interface.functions.len() as u32 };
+            let (project, identity) = (self.options.project.name.clone(), self.device.stored_identity());
+            anyhow::Ok(Ledger::new(project, identity, Layout::new(room, image, sizes, fixed_size)?, is_interpreted))
+        };
         let (ram, sizes) = (self.device.link.control_address()..self.device.identity.ram_end, self.options.sizes);
         if is_live || self.options.board == Board::Sim {
-            return Layout::new(ram, image, sizes, None);
+            return ledger(ram, sizes, None);
         }
-        // A trial link finds the size, so that the heap and the stack get all the rest. Addresses change the size of
-        // code a little.
-        let roomy = Layout::new(ram.start..1 << 30, image, Default::default(), Some(1 << 28))?;
-        let mut trial = Linker::new(self.engine.clone(), roomy);
-        trial.plan(image).map_err(|why| anyhow!(why))?;
-        let size = (1 << 28) - trial.free_bytes();
-        Layout::new(ram, image, sizes, Some(size + size / 32 + 64))
+        // A trial link finds the size. Addresses change the size of code a little.
+        const ROOMY: u32 = 1 << 27;
+        let mut trial = ledger(ram.start..ram.start.saturating_add(ROOMY * 2), Default::default(), Some(ROOMY))?;
+        let (settings, flash) = (&self.settings(&trial, 0), &mut Zone::new(ram.start.saturating_add(ROOMY * 2)..!3));
+        let goal = if is_stored { Goal::Store { settings, flash } } else { Goal::Start { settings } };
+        linker::plan(&mut trial, (&self.engine, &self.interface), image, goal)
+            .map_err(|refusal| anyhow!(refusal.reason))?;
+        let size = ROOMY - trial.zone.free_bytes();
+        ledger(ram, sizes, Some(size + size / 32 + 64))
     }
 
-    fn load(&mut self, image: &Image, is_live: bool) -> Result<()> {
-        self.check_imports(image).map_err(|why| anyhow!(why))?;
-        let layout = self.layout(image, is_live)?;
-        if !matches!(self.engine, Engine::Host(_)) && self.linker.is_some() {
+    fn settings(&self, ledger: &Ledger, patience: u32) -> [u32; 7] {
+        let Layout { slots, output, stack_bottom, .. } = &ledger.layout;
+        [
+            *slots,
+            output.start,
+            output.len() as u32,
+            patience,
+            *stack_bottom,
+            ledger.is_interpreted.into(),
+            self.device.clock_khz,
+        ]
+    }
+
+    fn load(&mut self, image: &Arc<Image>, is_live: bool) -> Result<()> {
+        let image = self.bind(image).map_err(|why| anyhow!(why))?;
+        let stored = self.flashed.clone().filter(|flashed| is_live && flashed.layout.sizes == self.options.sizes);
+        let mut ledger =
+            stored.map_or_else(|| self.new_ledger(&image, is_live, false), |stored| Ok(stored.stopped()))?;
+        let settings = &self.settings(&ledger, self.patience());
+        if is_live && !matches!(self.engine, Engine::Host(_)) {
             // A program that does not fit must not cost the one that runs.
-            Linker::new(self.engine.clone(), layout.clone()).plan(image).map_err(|why| anyhow!(why))?;
+            let trial = &mut ledger.clone();
+            linker::plan(trial, (&self.engine, &self.interface), &image, Goal::Start { settings })
+                .map_err(|refusal| anyhow!(refusal.reason))?;
         }
         self.stop()?;
-        let patience = if matches!(self.options.board, Board::Chip(_)) { PATIENCE } else { u32::MAX };
-        self.device.configure(&layout, matches!(self.engine, Engine::Interpreter), patience)?;
-        let mut linker = Linker::new(self.engine.clone(), layout);
-        let plan = linker.plan(image).map_err(|why| anyhow!(why))?;
-        match self.commit(&plan, Duration::ZERO)? {
-            Outcome::Done => linker.confirm(plan, image),
-            other => bail!("{}", failure(other)),
-        }
-        (self.linker, self.state) = (Some(linker), State::SettingUp);
-        Ok(())
-    }
-
-    pub fn patch(&mut self, image: &Image) -> Result<Patch> {
-        let Some(mut linker) = self.linker.take() else { bail!("no program is running") };
-        let patch = self.patch_with(&mut linker, image);
-        self.linker = Some(linker);
-        patch
-    }
-
-    fn patch_with(&mut self, linker: &mut Linker, image: &Image) -> Result<Patch> {
-        if let Err(why) = self.check_imports(image) {
-            return Ok(Patch::Refused(why));
-        }
-        let mut planned = linker.plan(image);
-        if planned.is_err() && linker.has_garbage() {
-            self.inspect(linker)?;
-            planned = linker.plan(image);
-        }
-        let plan = match planned {
-            Ok(plan) => plan,
-            Err(why) => return Ok(Patch::Refused(why)),
-        };
-        let (linked, before) = (Instant::now(), self.device.link.round_trips());
-        let grace = if plan.has_routine && self.state == State::Looping { STATE_GRACE } else { CODE_GRACE };
-        match self.commit(&plan, grace)? {
-            Outcome::Done => {}
-            Outcome::RoutineTrapped => {
-                let report = self.device.report()?;
-                self.drain()?;
-                let trap = linker.trap(&report, &self.output.take_last_words());
-                linker.abandon_after_routine(plan);
-                let place = trap.trace.first().map(|source| format!(" at {}:{}", source.file.display(), source.line));
-                return Ok(Patch::Refused(format!(
-                    "an initialiser traps{}: {}",
-                    place.unwrap_or_default(),
-                    trap.message
-                )));
+        self.is_live = is_live;
+        ledger.nonce = if self.is_remembered() { stored::new_nonce()? } else { fastrand::u32(1..) };
+        self.ledger = ledger;
+        for _ in 0..ATTEMPTS {
+            let mut plan = self.plan(&image, Goal::Start { settings }).map_err(|refusal| anyhow!(refusal.reason))?;
+            (self.ledger.has_loop, self.device.output) = (image.step.is_some(), self.ledger.layout.output.clone());
+            if self.transact(&mut plan, Duration::ZERO)? == Fate::Committed {
+                (self.state, self.image, self.pulse) = (State::SettingUp, Some(image), Pulse::new(0));
+                // The new state holds nothing of a program that was in flash.
+                if self.ledger.flashed.is_some() {
+                    self.ledger.lingering.clear();
+                    self.ledger.take_census(Default::default());
+                }
+                return Ok(());
             }
-            other => {
-                linker.abandon(plan);
-                return Ok(Patch::Refused(failure(other).to_owned()));
-            }
+            self.request(Request::Stop, Duration::ZERO)?;
         }
-        let patch = match plan.records.is_empty() {
-            true => Patch::Unchanged,
-            false => Patch::Applied {
-                fragments: plan.fragments.clone(),
-                bytes: plan.bytes(),
-                round_trips: self.device.link.round_trips() - before,
-                linked,
-            },
-        };
-        if linker.setup != image.setup {
-            self.notice("set-up code that has already run was edited; restart to run it again".to_owned());
-        }
-        plan.reinitialised
-            .iter()
-            .for_each(|name| self.notice(format!("`{name}` starts again from its new initialiser")));
-        if patch != Patch::Unchanged {
-            self.next_inspection = Some(Instant::now() + LINGERING);
-            self.state = if self.state == State::Paused { State::Looping } else { self.state };
-        }
-        linker.confirm(plan, image);
-        Ok(patch)
+        bail!("{}", requests::DAMAGED)
     }
 
     fn notice(&mut self, message: String) {
         self.happenings.push(Happening::Notice(message));
     }
 
-    fn commit(&mut self, plan: &Plan, grace: Duration) -> Result<Outcome> {
-        plan.writes.iter().try_for_each(|(address, words)| self.device.link.write(*address, words))?;
-        for &record in &plan.records {
-            match self.request(Request::Commit(record - self.device.link.control_address()), grace)? {
-                Outcome::Done => {}
-                other => return Ok(other),
-            }
-        }
-        Ok(Outcome::Done)
-    }
-
-    /// After `grace` the program is asked to serve the request wherever it is.
-    fn request(&mut self, request: Request, grace: Duration) -> Result<Outcome> {
-        self.device.send(request)?;
-        let (start, mut insists, mut has_warned) = (Instant::now(), false, false);
-        // An emulator wakes once a millisecond, and each poll is a round trip.
-        let mut pause = Duration::from_micros(1200);
-        let outcome = loop {
-            self.device.link.wait(pause);
-            if let Some(outcome) = self.device.reply()? {
-                break outcome;
-            }
-            if !insists && start.elapsed() >= grace {
-                insists = true;
-                self.device.set_attention(true)?;
-            }
-            if start.elapsed() > CODE_GRACE
-                && self.drain()?.is_some_and(|status| status.reply >> 24 == 0)
-                && self.device.has_lost_request()?
-            {
-                break Outcome::Stale;
-            }
-            if start.elapsed() > grace + Duration::from_secs(3) && !std::mem::replace(&mut has_warned, true) {
-                self.options
-                    .dialogue
-                    .progress(Some("Waiting for the program to reach a loop or a sleep; resetting the board ends it"));
-            }
-            if self.cancelled.load(Ordering::Relaxed) && start.elapsed() > Duration::from_millis(500) {
-                bail!("the program does not stop");
-            }
-            pause = (pause * 5 / 4).min(Duration::from_millis(10));
-        };
-        if has_warned {
-            self.options.dialogue.progress(None);
-        }
-        if insists {
-            self.device.set_attention(false)?;
-        }
-        Ok(outcome)
-    }
-
     /// Takes the output, so that the program never waits for room while the host waits for it.
-    fn drain(&mut self) -> Result<Option<autolive_vm::control::Status<u32>>> {
+    fn drain(&mut self) -> Result<Option<Status<u32>>> {
         let Some(status) = self.device.status()? else { return Ok(None) };
-        self.output.sort(&self.device.take_output(status.output_written)?, &mut self.happenings);
-        if status.output_dropped > self.dropped && self.linker.is_some() {
-            self.notice(format!(
-                "{} bytes of output were dropped, since the probe could not keep up",
-                status.output_dropped - self.dropped
-            ));
-            self.dropped = status.output_dropped;
-            self.device.set_patience(PATIENCE)?;
+        // After a reset the counts are another program's.
+        if status.nonce != self.ledger.nonce || status.nonce == 0 {
+            return Ok(Some(status));
+        }
+        self.pulse.feel(status.rests);
+        self.output.sort(&self.device.take_output(&status)?, &mut self.happenings);
+        if status.output_dropped != self.dropped {
+            let count = status.output_dropped.wrapping_sub(std::mem::replace(&mut self.dropped, status.output_dropped));
+            self.notice(format!("{count} bytes of output were dropped, since they were not read in time"));
+            self.device.set_patience(self.patience())?;
         }
         Ok(Some(status))
     }
 
-    /// Reclaims the code that no frame is in, and gives the names of the edited functions that one is.
-    fn inspect(&mut self, linker: &mut Linker) -> Result<Vec<Arc<str>>> {
-        if self.request(Request::Inspect, CODE_GRACE)? != Outcome::Done {
-            return Ok(Vec::new());
-        }
-        let report = self.device.report()?;
-        let (frames, is_whole) = linker.frames(&report);
-        let old = frames.iter().filter(|frame| frame.code.is_authored && linker.is_outdated(frame.address));
-        let (mut names, addresses) = (
-            Vec::from_iter(old.map(|frame| frame.code.name.clone())),
-            Vec::from_iter(frames.iter().map(|frame| frame.address)),
-        );
-        if is_whole || report.frame_count == 0 {
-            linker.reclaim_around(&addresses);
-        }
-        names.dedup();
-        Ok(names)
-    }
-
     /// Waits up to `pause`, and gives all that has happened since the last call.
     pub fn poll(&mut self, pause: Duration) -> Result<Vec<Happening>> {
-        if self.happenings.is_empty() && !pause.is_zero() {
-            self.device.link.wait(pause);
-        }
-        // The state is read before the output's count, so a program that has ended has no more to say.
-        if let Some(status) = self.drain()?
-            && let Some(mut linker) = self.linker.take()
-        {
-            if status.generation != linker.generation {
-                self.happenings.push(Happening::Ended(Ending::Lost));
-                return Ok(std::mem::take(&mut self.happenings));
+        if self.pending.is_some() {
+            self.await_offer()?;
+        } else {
+            if self.happenings.is_empty() && !pause.is_zero() {
+                self.device.link.wait(pause);
             }
-            let followed =
-                self.follow(&mut linker, State::from_word(status.state).unwrap_or(self.state), status.settled);
-            self.linker = Some(linker);
-            followed?;
+            self.follow()?;
+            self.look_for_old_frames()?;
+            self.tidy()?;
         }
         Ok(std::mem::take(&mut self.happenings))
     }
 
-    fn follow(&mut self, linker: &mut Linker, state: State, settled: u32) -> Result<()> {
-        let ending = match state {
-            _ if [state, State::Faulting].contains(&std::mem::replace(&mut self.state, state)) => None,
-            State::Ended => Some(Ending::Finished(self.output.take_last_words())),
-            State::Faulting | State::Trapped | State::Paused => {
-                Some(Ending::Trapped(linker.trap(&self.device.report()?, &self.output.take_last_words())))
-            }
-            State::Empty | State::SettingUp | State::Looping => None,
+    /// Catches up with what the target has done by itself. No commit may be pending.
+    fn follow(&mut self) -> Result<()> {
+        // The state is read before the output's count, so a program that has ended has no more to say.
+        let Some(status) = self.drain()?.filter(|_| self.generation() != 0) else { return Ok(()) };
+        let earlier = self.ledger.undo.as_ref().map(|undo| undo.generation);
+        let is_own = |status: &Status<u32>, ledger: &Ledger| {
+            status.nonce == ledger.nonce
+                && (status.generation == ledger.generation || Some(status.generation) == earlier)
         };
-        self.happenings.extend(ending.map(Happening::Ended));
-        linker.reclaim_settled(settled);
-        if self.next_inspection.take_if(|time| *time <= Instant::now()).is_some()
-            && linker.has_garbage()
-            && matches!(state, State::SettingUp | State::Looping)
-        {
-            for name in self.inspect(linker)? {
-                self.notice(format!("`{name}` has not returned since it was edited, so it still runs its old code; restart if it never does"));
+        if !is_own(&status, &self.ledger) {
+            // A core that falls asleep in the middle of a read can give zeros for the rest.
+            if self.device.status()?.is_some_and(|again| !is_own(&again, &self.ledger) && again.nonce == status.nonce) {
+                self.forget();
+                self.happenings.push(Happening::Reset);
             }
+            return Ok(());
+        }
+        if let Some((trap, _)) = self.take_trap(&status)? {
+            self.happenings.push(Happening::Trap(trap));
+        }
+        if status.generation != self.ledger.generation {
+            self.ledger.roll_back();
+            (self.needs_sweep, self.inspection) = (true, None);
+            self.happenings.push(Happening::RolledBack(status.generation));
+        }
+        let state = State::from_word(status.state).unwrap_or(self.state);
+        match (std::mem::replace(&mut self.state, state), state) {
+            (State::SettingUp | State::Looping, State::Ended) => {
+                self.happenings.push(Happening::Finished(self.output.take_result()))
+            }
+            (State::SettingUp | State::Looping | State::Ended, State::Faulting | State::Trapped | State::Paused) => {
+                self.happenings.push(Happening::Stopped)
+            }
+            _ => {}
+        }
+        if status.settled == status.generation && !self.ledger.lingering.is_empty() {
+            self.ledger.lingering.clear();
+            self.needs_sweep = true;
         }
         Ok(())
     }
-}
 
-fn failure(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Stale => "the board was reset meanwhile",
-        Outcome::Corrupt | Outcome::Done | Outcome::RoutineTrapped => {
-            "it was damaged on its way to the board; save again, or try a lower `--speed`"
+    /// With whether it was in a commit's routine.
+    fn take_trap(&mut self, status: &Status<u32>) -> Result<Option<(Trap, bool)>> {
+        let mut found = None;
+        if status.traps != self.traps {
+            let report = self.device.report()?;
+            found = Some(self.ledger.trap(&self.engine, &report, &self.output.take_last_words()));
+            self.traps = status.traps;
         }
+        // Should this fail, the next status shows that it must be done again.
+        if status.traps_seen != self.traps {
+            _ = self.device.set_traps_seen(self.traps);
+        }
+        Ok(found)
+    }
+
+    /// After an error that is [`crate::Lost`], tries once to reach the target again, and tells whether it has.
+    pub fn reconnect(&mut self) -> Result<bool> {
+        if !self.device.link.reconnect()? {
+            return Ok(false);
+        }
+        // Whatever was asked for may or may not have been done.
+        let fate = self.settle(None)?;
+        if let Some(pending) = self.pending.take() {
+            self.conclude(pending, fate)?;
+        }
+        if self.state == State::Empty && self.generation() != 0 {
+            self.state = State::SettingUp;
+        }
+        self.pulse = Pulse::new(self.pulse.rests);
+        Ok(true)
     }
 }

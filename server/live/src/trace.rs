@@ -5,7 +5,8 @@ use autolive_vm::bytecode::Mark;
 use autolive_vm::control::{Cause, MAX_FRAMES, Report};
 
 use crate::engine::Engine;
-use crate::linker::{Linker, Resident};
+use crate::ledger::{Ledger, Resident};
+use crate::migration::routine::ROUTINE;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Trap {
@@ -22,18 +23,19 @@ pub(crate) struct Frame<'a> {
     mark: Mark,
 }
 
-impl Linker {
+impl Ledger {
     fn frame_at(&self, position: u32) -> Option<Frame<'_>> {
-        let (&address, code) =
-            self.code.range(..=position).next_back().filter(|(address, code)| position - **address < code.len)?;
+        let (&address, _) =
+            self.blocks.range(..=position).next_back().filter(|(start, block)| position - **start < block.len)?;
+        let code = self.code(address)?;
         let mark = *code.marks[..code.marks.partition_point(|mark| address + mark.offset <= position)].last()?;
         Some(Frame { address, code, mark })
     }
 
     /// Innermost first, and whether they go all the way out.
-    pub(crate) fn frames(&self, report: &Report<u32>) -> (Vec<Frame<'_>>, bool) {
+    pub(crate) fn frames(&self, engine: &Engine, report: &Report<u32>) -> (Vec<Frame<'_>>, bool) {
         let reported = &report.frames[..MAX_FRAMES.min(report.frame_count as usize)];
-        let frames: Vec<_> = match self.engine {
+        let frames: Vec<_> = match engine {
             Engine::Thumb(_) => self.sift(reported),
             Engine::Interpreter | Engine::Host(_) => {
                 reported.iter().map_while(|&[position, _]| self.frame_at(position)).collect()
@@ -59,21 +61,21 @@ impl Linker {
         frames
     }
 
-    /// `written` is the message that the program printed before it trapped, if any.
-    pub(crate) fn trap(&self, report: &Report<u32>, written: &str) -> Trap {
-        let (frames, is_whole) = self.frames(report);
+    /// `written` is the message that the program printed before it trapped, if any. Also tells whether it was in a
+    /// commit's routine.
+    pub(crate) fn trap(&self, engine: &Engine, report: &Report<u32>, written: &str) -> (Trap, bool) {
+        let (frames, is_whole) = self.frames(engine, report);
         let locations: Vec<&Location> = frames.iter().flat_map(Frame::locations).collect();
         let message = match (Cause::from_word(report.cause), locations.first()) {
             (Some(Cause::Site), Some(innermost)) => innermost.reason.message(written, report.details),
             (Some(Cause::StackOverflow), _) => "stack overflow".to_owned(),
+            (Some(Cause::Runaway), _) => "an interrupt export does not return".to_owned(),
             (Some(Cause::HardwareFault), _) => hardware_fault(report.details),
             _ => "the program's code is damaged".to_owned(),
         };
-        Trap {
-            message,
-            trace: locations.into_iter().filter_map(|location| location.source.clone()).collect(),
-            is_cut_short: !is_whole,
-        }
+        let trace = locations.into_iter().filter_map(|location| location.source.clone()).collect();
+        let outermost = frames.iter().find(|frame| frame.code.is_root);
+        (Trap { message, trace, is_cut_short: !is_whole }, outermost.is_none_or(|root| *root.code.id.name == *ROUTINE))
     }
 }
 

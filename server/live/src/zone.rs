@@ -6,6 +6,7 @@ use std::ops::Range;
 /// A probe must set the address afresh each time that a write crosses a multiple of this.
 const PAGE: u32 = 1024;
 
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Zone {
     /// The length of each free stretch, by its start.
     free: BTreeMap<u32, u32>,

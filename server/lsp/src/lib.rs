@@ -16,7 +16,16 @@ use tower_lsp_server::ls_types::*;
 use tower_lsp_server::{Client, LanguageServer, LspService, Server};
 use worker::{Incoming, Outgoing, Worker};
 
-const COMMANDS: [&str; 3] = ["autolive.start", "autolive.stop", "autolive.restart"];
+const COMMANDS: [&str; 8] = [
+    "autolive.start",
+    "autolive.stop",
+    "autolive.restart",
+    "autolive.flash",
+    "autolive.status",
+    "autolive.watch",
+    "autolive.unwatch",
+    "autolive.set",
+];
 
 /// Serves one client on the standard streams, until it leaves.
 pub fn serve() -> std::io::Result<()> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use autolive_base::Files;
 use autolive_ide::{Disk, Project, Report, normalise};
 use autolive_live::boards::Dialogue;
-use autolive_live::{EngineChoice, Event, Live, Update};
+use autolive_live::{Board, EngineChoice, Event, Live, Options, Purpose, Session as Target, Update};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
@@ -18,6 +18,7 @@ use crate::worker::{Outgoing, Worker};
 
 pub(crate) struct Session {
     pub entry: PathBuf,
+    options: Options,
     live: Live<Report>,
     /// When the save that waits to be built was made, and whether the editor has told of it.
     save: Option<(Instant, bool)>,
@@ -31,7 +32,7 @@ impl Session {
     }
 }
 
-/// The one argument of `autolive.start`.
+/// The one argument of `autolive.start` and `autolive.flash`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Start {
@@ -40,6 +41,18 @@ struct Start {
     board: Option<String>,
     engine: Option<String>,
     probe: Option<String>,
+    /// In kHz.
+    speed: Option<u32>,
+}
+
+impl Start {
+    fn of(arguments: &[Value]) -> Result<Start> {
+        Ok(match arguments.first() {
+            Some(Value::String(path)) => Start { path: Some(path.clone()), ..Start::default() },
+            Some(options) => Start::deserialize(options)?,
+            None => Start::default(),
+        })
+    }
 }
 
 struct Editor(UnboundedSender<Outgoing>);
@@ -58,22 +71,30 @@ impl Dialogue for Editor {
 
 impl Worker {
     pub(crate) fn command(&mut self, name: &str, arguments: &[Value]) -> Result<()> {
-        match (name, arguments.first()) {
-            ("autolive.start", Some(Value::String(path))) => {
-                self.start(Start { path: Some(path.clone()), ..Start::default() })?
+        let text = |position: usize| arguments.get(position).and_then(Value::as_str).map(str::to_owned);
+        let update = match name {
+            "autolive.start" => return self.start(Start::of(arguments)?),
+            "autolive.flash" => return self.flash(Start::of(arguments)?),
+            "autolive.stop" => {
+                self.session = None;
+                return Ok(());
             }
-            ("autolive.start", Some(options)) => self.start(Start::deserialize(options)?)?,
-            ("autolive.start", None) => self.start(Start::default())?,
-            ("autolive.stop", _) => self.session = None,
-            ("autolive.restart", _) => {
-                self.session.as_ref().context("nothing has been started")?.live.send(Update::Restart)
+            "autolive.restart" => Update::Restart,
+            "autolive.status" => Update::Status,
+            "autolive.watch" => Update::Watch(text(0).context("it takes the name of a variable")?),
+            "autolive.unwatch" => Update::Unwatch(text(0)),
+            "autolive.set" => {
+                let (name, value) =
+                    text(0).zip(text(1)).context("it takes the name of a variable, and the text of a value")?;
+                Update::Set { name, value }
             }
             _ => bail!("there is no command `{name}`"),
-        }
+        };
+        self.session.as_ref().context("nothing has been started")?.live.send(update);
         Ok(())
     }
 
-    fn start(&mut self, Start { path, board, engine, probe }: Start) -> Result<()> {
+    fn options(&mut self, Start { path, board, engine, probe, speed }: Start) -> Result<Options> {
         let path = path.map(|path| {
             path.parse()
                 .ok()
@@ -92,19 +113,59 @@ impl Worker {
                 .context("there is no main.at, and no file is open")?,
         };
         let engine = engine.map_or(Ok(EngineChoice::Native), |engine| engine.parse())?;
-        let mut options = self.project(&entry).options(board.as_deref(), engine)?;
-        (options.probe, options.dialogue) = (probe, Arc::new(Editor(self.outbox.clone())));
+        let options = self.project(&entry).options(board.as_deref(), engine)?;
+        Ok(Options { probe, speed_khz: speed, dialogue: Arc::new(Editor(self.outbox.clone())), ..options })
+    }
+
+    /// It reads the saved text into a database of its own, on a thread of its own, so that typing goes on.
+    fn flash(&mut self, start: Start) -> Result<()> {
+        let running = self.session.as_ref().map(|session| session.options.clone());
+        let options = match running.filter(|_| start.board.is_none() && start.path.is_none()) {
+            Some(options) => options,
+            None => self.options(start)?,
+        };
+        if options.board == Board::Sim {
+            bail!("the simulator has no flash; name a board");
+        }
+        let (outbox, session) = (self.outbox.clone(), self.session.take());
+        let flash = move || {
+            // The old session must let go of the probe first.
+            drop(session);
+            let built = Project::open(&options.project.entry)?.build(Instant::now());
+            let Update::Built { image, .. } = built else { bail!("the program has errors") };
+            let bytes = Target::new(options.connect(Purpose::Flash)?, &options)?.flash(&image, true)?;
+            Ok(format!("flashed {bytes} bytes to {}", options.board))
+        };
+        std::thread::spawn(move || {
+            let message = match std::thread::scope(|scope| autolive_base::spawn_deep(scope, flash).join()) {
+                Ok(Ok(done)) => Outgoing::Message(MessageType::INFO, done),
+                Ok(Err(error)) => Outgoing::Message(MessageType::ERROR, format!("not flashed: {error:#}")),
+                Err(_) => Outgoing::Message(MessageType::ERROR, "not flashed, because of a fault in autolive".into()),
+            };
+            _ = outbox.send(message);
+        });
+        Ok(())
+    }
+
+    fn start(&mut self, start: Start) -> Result<()> {
+        let options = self.options(start)?;
         // The old session must let go of the probe first.
         self.session = None;
         let outbox = self.outbox.clone();
-        let live = Live::start(options, move |event| {
+        let live = Live::start(options.clone(), move |event| {
             let event = event.unwrap_or_else(|error| {
                 _ = outbox.send(Outgoing::Message(MessageType::ERROR, format!("{error:#}")));
                 Event::Notice { message: format!("stopped: {error:#}") }
             });
             _ = serde_json::to_value(event).map(|event| outbox.send(Outgoing::Event(event)));
         });
-        self.session = Some(Session { entry, live, save: Some((Instant::now(), true)), is_ahead: false });
+        self.session = Some(Session {
+            entry: options.project.entry.clone(),
+            options,
+            live,
+            save: Some((Instant::now(), true)),
+            is_ahead: false,
+        });
         Ok(())
     }
 

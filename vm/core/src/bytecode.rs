@@ -8,6 +8,7 @@ mod verify;
 
 use alloc::vec::Vec;
 
+use serde::{Deserialize, Serialize};
 pub use verify::{Invalid, Verified, verify};
 
 use crate::ops::{Binary, Type, Unary};
@@ -16,7 +17,7 @@ use crate::service::Service;
 macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub struct $name(pub u32);
 
         impl $name {
@@ -108,6 +109,8 @@ pub enum Region {
     Data,
     /// The bookkeeping of heap objects, such as a list's length.
     Header,
+    /// Data that an interrupt uses too. The access is never moved or dropped.
+    Volatile,
     /// A hardware register. The access is never moved or dropped, and may fault.
     Device(Site),
 }
@@ -142,10 +145,12 @@ pub struct Compiled {
     pub code: Vec<u8>,
     /// In order of offset.
     pub marks: Vec<Mark>,
+    /// The [capabilities](crate::control::capability) that the target must have for it.
+    pub needs: u32,
 }
 
 /// Ties an address that a report may hold to a site.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Mark {
     pub offset: u32,
     pub site: Site,
@@ -154,7 +159,7 @@ pub struct Mark {
 }
 
 /// In words from the stack pointer at the mark.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unwind {
     /// `None` if it is still in the link register.
     pub return_address: Option<u32>,

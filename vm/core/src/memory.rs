@@ -81,6 +81,9 @@ impl Memory {
     }
 
     pub fn write(self, address: u32, bytes: &[u8]) {
+        if cfg!(target_os = "none") {
+            return self.copy(address, bytes.as_ptr().expose_provenance() as u32, bytes.len() as u32);
+        }
         let (start, len) = self.span(address, bytes.len() as u32);
         // SAFETY: the span is in bounds and no longer than `bytes`.
         unsafe { core::ptr::copy(bytes.as_ptr(), start, len) }
@@ -88,9 +91,30 @@ impl Memory {
 
     /// The ranges may overlap.
     pub fn copy(self, to: u32, from: u32, len: u32) {
+        if cfg!(target_os = "none") {
+            return self.copy_in_little_code(to, from, len);
+        }
         let ((to, to_len), (from, from_len)) = (self.span(to, len), self.span(from, len));
         // SAFETY: both spans are in bounds.
         unsafe { core::ptr::copy(from, to, to_len.min(from_len)) }
+    }
+
+    /// Rust's own `memmove` and `memcpy` would be a fifth of the smallest firmware.
+    #[inline(never)]
+    fn copy_in_little_code(self, to: u32, from: u32, len: u32) {
+        let unit = if (to | from | len) & 3 == 0 { 4 } else { 1 };
+        let (mut at, step, end) = match to.wrapping_sub(from) < len {
+            true => (len - unit, unit.wrapping_neg(), unit.wrapping_neg()),
+            false => (0, unit, len),
+        };
+        while at != end && unit == 4 {
+            self.store(to + at, self.load::<u32>(from + at));
+            at = at.wrapping_add(step);
+        }
+        while at != end {
+            self.store(to + at, self.load::<u8>(from + at));
+            at = at.wrapping_add(step);
+        }
     }
 
     pub fn clear(self, address: u32, len: u32) {

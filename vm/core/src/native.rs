@@ -12,7 +12,7 @@ use crate::service::Service;
 
 /// The stack below the limit: enough for two small frames, an interrupt, and the hungriest service, which is
 /// turning a double into text.
-pub const STACK_RESERVE: u32 = 2560;
+pub const STACK_RESERVE: u32 = if cfg!(any(feature = "float-text", feature = "float-parse")) { 2560 } else { 1280 };
 /// A larger frame is checked against the limit before it is made.
 pub const SMALL_FRAME: u32 = 128;
 

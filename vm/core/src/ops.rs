@@ -3,6 +3,8 @@
 //! Constant folding, the interpreter and the helpers of native code all call these functions, so they cannot
 //! disagree. Values travel as bits, zero-extended to 64. Every operation is total.
 
+use crate::control::capability;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Type {
     I32,
@@ -192,6 +194,7 @@ macro_rules! convert {
             Unary::ToI32U => u64::from($unsigned as u32),
             Unary::ToI64 => $signed as i64 as u64,
             Unary::ToI64U => $unsigned as u64,
+            _ if !cfg!(feature = "soft-float") => 0,
             Unary::ToF32 => ($signed as f32).to_bits().into(),
             Unary::ToF32U => ($unsigned as f32).to_bits().into(),
             Unary::ToF64 => ($signed as f64).to_bits(),
@@ -222,6 +225,7 @@ pub fn unary(op: Unary, operand: Type, bits: u64) -> u64 {
             let result = match op {
                 Unary::Neg => -a,
                 Unary::Abs => a.abs(),
+                _ if !cfg!(feature = "maths") => return convert!(op, a, a),
                 Unary::Sqrt => libm::Libm::<$float>::sqrt(a),
                 Unary::Floor => libm::Libm::<$float>::floor(a),
                 Unary::Ceil => libm::Libm::<$float>::ceil(a),
@@ -239,6 +243,7 @@ pub fn unary(op: Unary, operand: Type, bits: u64) -> u64 {
     match operand {
         Type::I32 => integer!(i32, u32),
         Type::I64 => integer!(i64, u64),
+        _ if !cfg!(feature = "soft-float") => 0,
         Type::F32 => float!(f32),
         Type::F64 => float!(f64),
     }
@@ -294,6 +299,7 @@ pub fn binary(op: Binary, operands: Type, left: u64, right: u64) -> u64 {
                 Binary::Sub => a - b,
                 Binary::Mul => a * b,
                 Binary::Div => a / b,
+                _ if !cfg!(feature = "maths") => return compare!(op, a, b),
                 Binary::Rem => libm::Libm::<$float>::fmod(a, b),
                 Binary::Pow => libm::Libm::<$float>::pow(a, b),
                 Binary::Atan2 => libm::Libm::<$float>::atan2(a, b),
@@ -305,6 +311,7 @@ pub fn binary(op: Binary, operands: Type, left: u64, right: u64) -> u64 {
     match operands {
         Type::I32 => integer!(i32, u32),
         Type::I64 => integer!(i64, u64),
+        _ if !cfg!(feature = "soft-float") => 0,
         Type::F32 => float!(f32),
         Type::F64 => float!(f64),
     }
@@ -323,6 +330,18 @@ impl Arithmetic {
         match self {
             Arithmetic::Unary(op, operand) => unary(op, operand, left),
             Arithmetic::Binary(op, operands) => binary(op, operands, left, right),
+        }
+    }
+
+    /// The [capability] that firmware must have in order to work it out, if any.
+    pub const fn needs(self) -> u32 {
+        use {Binary::*, Unary::*};
+        match self {
+            Arithmetic::Unary(ToF32 | ToF32U | ToF64 | ToF64U, _) => capability::SOFT_FLOAT,
+            _ if !self.operand().is_float() => 0,
+            Arithmetic::Unary(Sqrt | Floor | Ceil | Round | Sin | Cos | Tan | Exp | Ln, _)
+            | Arithmetic::Binary(Rem | Pow | Atan2, _) => capability::MATHS,
+            _ => capability::SOFT_FLOAT,
         }
     }
 

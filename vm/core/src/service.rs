@@ -4,6 +4,7 @@
 
 use core::fmt::{self, Write};
 
+use crate::control::capability;
 use crate::memory::Memory;
 use crate::ops::Type::{self, F32, F64, I32, I64};
 
@@ -18,6 +19,9 @@ pub const RESULT: u8 = 0xFE;
 pub const IMPORT_CALL: u8 = 0xFD;
 /// Never part of UTF-8. The output that follows it is the program's own again.
 pub const PLAIN_OUTPUT: u8 = 0xFC;
+
+/// Each argument of an import or an export has a cell of this many bytes. The result goes in the first.
+pub const CELL: u32 = 8;
 
 macro_rules! services {
     ($($(#[$doc:meta])* $name:ident($($param:ident),*) $(-> $result:ident)?;)*) => {
@@ -47,6 +51,10 @@ services! {
     /// Masks interrupts, and returns what `Unmask` needs to restore them.
     Mask() -> I32;
     Unmask(I32);
+    /// The globals have their values, so exports may be called from now on.
+    Open();
+    /// `(position in the firmware's table, address of the cells)`
+    Import(I32, I32);
     /// `(address, length)`
     Print(I32, I32);
     PrintByte(I32);
@@ -67,6 +75,15 @@ services! {
 }
 
 impl Service {
+    /// The [capability] that a target must have for it, if any.
+    pub const fn needs(self) -> u32 {
+        match self {
+            Service::FormatFloat | Service::FormatDouble => capability::FLOAT_TEXT,
+            Service::ParseFloat | Service::ParseDouble => capability::FLOAT_PARSE,
+            _ => 0,
+        }
+    }
+
     /// Whether a patch may commit during the call, so that any global may change and the program may be stopped.
     pub const fn is_safe_point(self) -> bool {
         matches!(self, Service::Poll | Service::Sleep)
@@ -84,6 +101,9 @@ pub fn compute(memory: Memory, service: Service, [a, b, c, d]: [u32; 4], output:
     let mut text = Text { memory, address: a, capacity: b, len: 0, output };
     let formatted = match service {
         Service::Poll | Service::Sleep | Service::Micros | Service::Mask | Service::Unmask => return None,
+        Service::Open | Service::Import => return None,
+        Service::ParseFloat | Service::ParseDouble if !cfg!(feature = "float-parse") => return Some(0),
+        Service::FormatFloat | Service::FormatDouble if !cfg!(feature = "float-text") => return Some(0),
         Service::ParseFloat => return Some(memory.with_bytes(a, b, parse::<f32>).to_bits().into()),
         Service::ParseDouble => return Some(memory.with_bytes(a, b, parse::<f64>).to_bits()),
         Service::Compare => {

@@ -56,7 +56,7 @@ pub struct Job<'a> {
 /// What takes a function's place in the program's memory.
 pub fn stand_in(sites: usize) -> Compiled {
     let marks = (0..sites as u32).map(|site| Mark { offset: site, site: Site(site), unwind: None });
-    Compiled { code: vec![0; sites], marks: marks.collect() }
+    Compiled { code: vec![0; sites], marks: marks.collect(), needs: 0 }
 }
 
 impl Jit {

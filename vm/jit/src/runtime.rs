@@ -81,7 +81,7 @@ impl Shared {
 /// Starts a report, at the site that trapped.
 pub(crate) extern "C" fn trap(site: u32, cause: u32, first: u32, second: u32) {
     with_caller(|Caller { world, .. }| {
-        world.report().begin(Cause::from_word(cause).unwrap_or(Cause::Site), [first, second])
+        world.begin_report(Cause::from_word(cause).unwrap_or(Cause::Site), [first, second])
     });
     unwind(site);
 }

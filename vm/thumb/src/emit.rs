@@ -44,7 +44,7 @@ pub(crate) fn emit(code: &Code, allocation: &Output, lists: bool) -> Result<(Com
             (true, _) => return Err(TooLarge),
             (_, true) => {
                 return Ok((
-                    Compiled { code: emitter.asm.code, marks: emitter.marks },
+                    Compiled { code: emitter.asm.code, marks: emitter.marks, needs: code.needs },
                     emitter.asm.listing.unwrap_or_default(),
                 ));
             }

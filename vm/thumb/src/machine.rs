@@ -136,6 +136,8 @@ pub(crate) struct Code {
     pub registers: usize,
     /// In bytes.
     pub outgoing: u32,
+    /// What the firmware must be able to work out for it.
+    pub needs: u32,
     pub areas: u32,
 }
 

@@ -31,6 +31,7 @@ struct Selector<'a> {
     area_offsets: Vec<u32>,
     registers: usize,
     outgoing: u32,
+    needs: u32,
     out: Vec<Instruction>,
 }
 
@@ -59,6 +60,7 @@ pub(crate) fn select(function: &Verified, links: &[u32], target: Target) -> Resu
         area_offsets,
         registers: count * 2,
         outgoing: 0,
+        needs: 0,
         out: Vec::new(),
     };
 
@@ -96,7 +98,8 @@ pub(crate) fn select(function: &Verified, links: &[u32], target: Target) -> Resu
         data.params = block.params.iter().filter(|_| index > 0).flat_map(|&param| this.defined(param)).collect();
     }
 
-    let mut code = Code { registers: this.registers, outgoing: this.outgoing, areas, ..Code::default() };
+    let mut code =
+        Code { registers: this.registers, outgoing: this.outgoing, needs: this.needs, areas, ..Code::default() };
     for (mut data, mut instructions) in blocks {
         data.range = code.instructions.len()..code.instructions.len() + instructions.len();
         code.instructions.append(&mut instructions);

@@ -12,16 +12,15 @@ use super::{Held, Lowerer, Storage};
 use crate::behaviour::{Mutation, behaviour, modes, mutation};
 use crate::body::{Body, Capture, LocalId, Role};
 use crate::check::body;
-use crate::hir::Mode;
+use crate::hir::{Mode, Name};
 use crate::items::{result_type, signature};
 use crate::layout::CONTENT;
 use crate::methods::{dynamic_methods, forwarders};
 use crate::ty::{Head, Instance, Ty};
 use crate::unit::{Build, Glue, Part, Unit};
 
-/// What every table starts with. The spec's methods follow.
-const TABLE_GLUE: [Glue; 3] =
-    [Glue::CloneBoxed, Glue::ShowBoxed { to_console: true }, Glue::ShowBoxed { to_console: false }];
+/// A table has the code that clones the value, then these, and then the spec's methods.
+const TABLE_GLUE: [Glue; 2] = [Glue::ShowBoxed { to_console: true }, Glue::ShowBoxed { to_console: false }];
 /// Where the value lies in the object of a spec value.
 pub(super) const BOXED: u32 = CONTENT + 4;
 
@@ -51,6 +50,24 @@ pub(crate) fn closure_interface<'db>(db: &'db dyn Db, instance: Instance<'db>, i
         .collect();
     let types = routine.params.iter().map(|&param| body[param].ty).chain([routine.result]);
     Hash::of(&(routine.capture, captures, Vec::from_iter(types.map(|ty| ty.fingerprint(db)))))
+}
+
+/// The parameters, the result and the captures of a closure that can be kept.
+pub(crate) fn stored_closure<'db>(db: &'db dyn Db, instance: Instance<'db>, index: usize) -> Option<Stored<'db>> {
+    let body = body(db, instance);
+    let routine = body.routines.get(index).filter(|routine| routine.capture != Capture::Borrow)?;
+    let this = Lowerer::new(db, Unit::new(db, Part::Closure(instance, index)), Build::Live, Some(instance), body);
+    let captures = this.captures(index).into_iter().map(|local| (body[local].name.clone(), this.slot_type(local)));
+    Some((routine.params.iter().map(|&param| body[param].ty).collect(), routine.result, captures.collect()))
+}
+
+type Stored<'db> = (Vec<Ty<'db>>, Ty<'db>, Vec<(Name, Ty<'db>)>);
+
+pub(crate) fn table<'db>(db: &'db dyn Db, ty: Ty<'db>, spec: Ty<'db>) -> Symbol<Unit<'db>> {
+    let methods = forwarders(db, spec, ty).into_iter().map(Part::Function);
+    let parts = [Part::Boxed(ty, spec)].into_iter().chain(TABLE_GLUE.map(|glue| Part::Glue(glue, ty))).chain(methods);
+    let links: Vec<_> = (0..).step_by(4).zip(parts.map(|part| Symbol::Code(Unit::new(db, part)))).collect();
+    Symbol::Literal(Arc::new(Literal { bytes: vec![0; links.len() * 4], links }))
 }
 
 impl<'db> Lowerer<'_, 'db> {
@@ -171,10 +188,7 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     fn table(&mut self, ty: Ty<'db>, spec: Ty<'db>) -> Value {
-        let methods = forwarders(self.db, spec, ty).into_iter().map(Part::Function);
-        let parts = TABLE_GLUE.into_iter().map(|glue| Part::Glue(glue, ty)).chain(methods);
-        let links: Vec<_> = (0..).step_by(4).zip(parts.map(|part| Symbol::Code(self.unit(part)))).collect();
-        self.code.symbol(Symbol::Literal(Arc::new(Literal { bytes: vec![0; links.len() * 4], links })))
+        self.code.symbol(table(self.db, ty, spec))
     }
 
     /// Takes an owned value.
@@ -200,20 +214,20 @@ impl<'db> Lowerer<'_, 'db> {
         object.plus(BOXED)
     }
 
-    fn table_entry(&mut self, object: Value, index: usize) -> Value {
+    pub(super) fn table_entry(&mut self, object: Value, index: usize) -> Value {
         let table = self.code.load_word(Address::data(object).plus(CONTENT));
         self.code.load_word(Address::data(table).plus(index as u32 * 4))
     }
 
     pub(super) fn boxed_glue(&mut self, object: Value, glue: Glue) -> Value {
-        self.table_entry(object, TABLE_GLUE.iter().position(|&entry| entry == glue).unwrap_or(0))
+        self.table_entry(object, 1 + TABLE_GLUE.iter().position(|&entry| entry == glue).unwrap_or(0))
     }
 
     /// The slot of the method for the value that the receiver holds.
     pub(super) fn dispatch(&mut self, method: Instance<'db>, receiver: Held) -> Value {
         let index = dynamic_methods(self.db, method.args(self.db)[0]).iter().position(|&entry| entry == method);
         let object = self.word_of(receiver);
-        self.table_entry(object, TABLE_GLUE.len() + index.unwrap_or(0))
+        self.table_entry(object, 1 + TABLE_GLUE.len() + index.unwrap_or(0))
     }
 
     /// Takes a forwarder's first parameter, which is the address of a spec value, and gives that of its content.

@@ -10,7 +10,6 @@ use crate::body::{Id, Op};
 use crate::constant::{Constant, text_object};
 use crate::layout::Scalar;
 use crate::ty::Ty;
-use crate::unit::Build;
 
 impl<'db> Lowerer<'_, 'db> {
     pub(super) fn scalar(&mut self, id: Id) -> Value {
@@ -288,11 +287,7 @@ impl<'db> Lowerer<'_, 'db> {
         self.code.fall_into(next);
         step.inspect(|&step| self.nested(|this| this.statement(step)));
         self.loops.pop();
-        // A patch must not commit in the middle of the prelude's own work, such as the allocator's.
-        let is_library = self.instance.is_none_or(|instance| instance.decl(self.db).is_builtin(self.db));
-        if self.build == Build::Comptime || self.build == Build::Live && !is_library {
-            self.code.poll();
-        }
+        self.poll();
         test.filter(|_| is_rotated).inspect(|&test| self.test(test, end));
         self.code.jump(top);
         self.code.enter(end);

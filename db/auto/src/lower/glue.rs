@@ -10,7 +10,7 @@ use crate::decl::DeclKind;
 use crate::hir::Mode;
 use crate::layout::{CONTENT, Property};
 use crate::prelude::known;
-use crate::ty::{Head, Ty};
+use crate::ty::{Head, Instance, Ty};
 use crate::unit::{Glue, Part};
 
 impl<'db> Lowerer<'_, 'db> {
@@ -36,14 +36,6 @@ impl<'db> Lowerer<'_, 'db> {
             }
             Glue::Equal => return self.equal_parts(ty),
             Glue::Clone => return self.clone_parts(ty),
-            Glue::CloneBoxed => {
-                self.begin(Ty::UINT);
-                let object = Address::data(self.code.param(Type::I32));
-                let (table, value) = (self.code.load_word(object.plus(CONTENT)), self.hold(object.plus(BOXED), ty));
-                let copy = self.clone_deeply(value, ty);
-                let copy = self.new_box(table, copy, ty);
-                return self.give(Held::Scalar(copy));
-            }
             Glue::Show { to_console, quoted } => {
                 let sink = (!to_console).then(|| self.address_param(Ty::Str));
                 let value = self.param(ty, Mode::View);
@@ -56,6 +48,23 @@ impl<'db> Lowerer<'_, 'db> {
                 self.show(sink, value, ty, false);
             }
         }
+        self.code.ret(None);
+    }
+
+    pub(super) fn clone_boxed(&mut self, ty: Ty<'db>) {
+        self.begin(Ty::UINT);
+        let object = Address::data(self.code.param(Type::I32));
+        let (table, value) = (self.code.load_word(object.plus(CONTENT)), self.hold(object.plus(BOXED), ty));
+        let copy = self.clone_deeply(value, ty);
+        let copy = self.new_box(table, copy, ty);
+        self.give(Held::Scalar(copy));
+    }
+
+    /// The value is stored only once it is whole, so a trap leaves the place cleared.
+    pub(super) fn fill_with(&mut self, default: Instance<'db>) {
+        let place = Address::data(self.code.param(Type::I32));
+        let value = self.invoke(default, Vec::new());
+        self.put(value, place, crate::items::result_type(self.db, default));
         self.code.ret(None);
     }
 
@@ -132,6 +141,9 @@ impl<'db> Lowerer<'_, 'db> {
 
     fn zero_parts(&mut self, place: Address, ty: Ty<'db>) {
         let db = self.db;
+        if ty == Ty::Str || ty.head(db) == Some(&Head::Slice) {
+            return self.zero(place, ty);
+        }
         if ty.is_handle(db) {
             let object = self.new_object(ty);
             for (index, field) in ty.fields(db).iter().enumerate() {
@@ -195,7 +207,7 @@ impl<'db> Lowerer<'_, 'db> {
         }
         let args = Vec::from_iter(self.pass(value, ty));
         if ty.is_kind(db, DeclKind::Spec) {
-            let slot = self.boxed_glue(args[0], Glue::CloneBoxed);
+            let slot = self.table_entry(args[0], 0);
             return self.call_with(ty, None, args, |this, args, result| this.code.call_slot(slot, args, result));
         }
         match ty.head(db) {

@@ -7,6 +7,7 @@ use autolive_vm::service::Service;
 
 use super::{Held, Lowerer};
 use crate::ty::{Instance, Ty};
+use crate::unit::Build;
 
 /// The member of `all` that is spelled `name`.
 fn named<T: std::fmt::Debug + Copy>(all: &[T], name: &str) -> T {
@@ -44,6 +45,7 @@ impl<'db> Lowerer<'_, 'db> {
             }
             (("heap", "start"), _) => Some(self.code.symbol(Symbol::HeapStart)),
             (("heap", "end"), _) => Some(self.code.symbol(Symbol::HeapEnd)),
+            (("is", "live"), _) => Some(self.code.word((self.build == Build::Live).into())),
             (("size", "of"), _) => Some(self.code.word(ty.size(db))),
             (("is", "counted"), _) => Some(self.code.word(ty.is_counted(db).into())),
             (("address" | "adopt", ""), &[value]) => return value,

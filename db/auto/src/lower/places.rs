@@ -4,7 +4,7 @@
 //! last, with nothing between that and its use that could move or free what it points into.
 
 use autolive_ir::{Address, Reason, Symbol};
-use autolive_vm::bytecode::Value;
+use autolive_vm::bytecode::{Region, Value};
 use autolive_vm::ops::Binary;
 
 use super::calls::CHEAP;
@@ -236,7 +236,9 @@ impl<'db> Lowerer<'_, 'db> {
             let ready = self.code.with(Binary::Eq, pending, 0);
             self.code.check(ready, &format!("`{}` is used before its initialiser has run", global.name(db)));
         }
-        self.variable(Variable::Global(global))
+        let place = self.variable(Variable::Global(global));
+        let is_volatile = self.build != Build::Comptime && crate::program::is_volatile(db, global);
+        if is_volatile { Address { region: Region::Volatile, ..place } } else { place }
     }
 
     pub(super) fn resolve(&mut self, prepared: &Prepared, writing: bool) -> Address {

@@ -1,6 +1,7 @@
 //! The code that the loader calls, and that sets up the program's state. Each tells the loader whether to go on.
 
 use autolive_vm::ops::Type;
+use autolive_vm::service::Service;
 
 use super::{Held, Loop, Lowerer, Outcome};
 use crate::body::Id;
@@ -47,6 +48,10 @@ impl<'db> Lowerer<'_, 'db> {
         let split = (self.build == Build::Live).then(|| main_loop(db)).flatten();
         self.begin_root();
         self.start_modules(|code| Some(code) == split);
+        // A script's own globals are not ready until its statements have run, which the loader sees for itself.
+        if implicit_main(db).is_some() && program::exported_functions(db).next().is_some() {
+            self.code.service(Service::Open, Vec::new());
+        }
         if let Some(owner) = split {
             let go_on = self.code.call(self.unit(Part::Setup(owner)), Vec::new(), Some(Type::I32));
             return self.code.ret(go_on);

@@ -227,7 +227,7 @@ impl<'db> Lowerer<'_, 'db> {
 
     pub(super) fn element_at(&mut self, first: Address, index: Value, element: Ty<'db>) -> Address {
         let offset = self.code.with(Binary::Mul, index, element.size(self.db).into());
-        Address::data(self.code.binary(Binary::Add, first.base, offset)).plus(first.offset)
+        Address { base: self.code.binary(Binary::Add, first.base, offset), ..first }
     }
 
     /// Calls a function with what it takes, its result's address left out.

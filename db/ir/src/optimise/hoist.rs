@@ -93,6 +93,7 @@ impl Writes {
                     _ = writes.header_offsets.insert(*offset)
                 }
                 Op::Call(Callee::Service(service), ..) if !writes_memory(*service) => {}
+                Op::Load(Access { region: Region::Volatile, .. }) => writes.anything = true,
                 Op::Store(..) | Op::Call(..) | Op::Poll(_) => writes.anything = true,
                 _ => {}
             }
@@ -105,7 +106,7 @@ impl Writes {
             && match access.region {
                 Region::Data => !self.data,
                 Region::Header => !self.header_offsets.contains(&access.offset),
-                Region::Device(_) => false,
+                Region::Volatile | Region::Device(_) => false,
             }
     }
 }

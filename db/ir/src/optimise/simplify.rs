@@ -126,6 +126,7 @@ impl<K: Key> Simplifier<'_, K> {
                 return self.aliases.set(result, value);
             }
             (Op::Load(Access { region: Region::Device(_), .. }), _) => {}
+            (Op::Load(Access { region: Region::Volatile, .. }), _) => self.known.clear(),
             (&mut Op::Load(access), Some(result)) => match self.load(access, self.type_of(result)) {
                 Some(value) => return self.aliases.set(result, value),
                 None => self.remember(access, result),
@@ -182,8 +183,8 @@ impl<K: Key> Simplifier<'_, K> {
     }
 
     fn store(&mut self, access: Access, value: Value) {
-        if matches!(access.region, Region::Device(_)) {
-            // It may start a transfer into memory.
+        if matches!(access.region, Region::Device(_) | Region::Volatile) {
+            // It may start a transfer into memory, or be reached through a plain pointer too.
             return self.known.clear();
         }
         let mut known = std::mem::take(&mut self.known);

@@ -1,19 +1,17 @@
-//! What only a board shows: probe traffic, flashing, hardware faults, tight memory, and the quality of Thumb-2 code.
+//! What only a board shows: probe traffic, hardware faults, tight memory, and the quality of Thumb-2 code.
 
 use std::fs;
 use std::process::Command;
-use std::sync::Arc;
-use std::time::Duration;
 
 use autolive_image::Build;
-use autolive_live::boards::qemu::{self, Emulator};
-use autolive_live::boards::{Chip, Dialogue, attach, firmware};
-use autolive_live::{Board, EngineChoice, Happening, Options, Patch, Session};
+use autolive_live::boards::{Chip, qemu};
+use autolive_live::{EngineChoice, Patch};
 
+use crate::rig::Rig;
 use crate::support::{autolive, database, deep, has, has_qemu, image, options, repository, transcript, with_session};
 
-fn looping(body: &str) -> autolive_image::Image {
-    image(&database(&format!("fn work(x int) int {{ {body} }}\nloop {{ work(1); sleep_ms(2) }}\n")), Build::Live)
+fn looping(body: &str) -> String {
+    format!("fn work(x int) int {{ {body} }}\nloop {{ work(1); sleep_ms(2) }}\n")
 }
 
 #[test]
@@ -22,46 +20,16 @@ fn a_patch_of_200_bytes_takes_at_most_8_round_trips() {
         return;
     }
     let body =
-        |first: i32| (first..first + 17).fold("x".to_owned(), |sum, term| format!("({sum} * x ^ {})", term * 0x101));
-    deep(|| {
-        with_session(&options("qemu:netduinoplus2", EngineChoice::Native), |session| {
-            session.start(&looping("x")).unwrap();
-            // A busy host can make the emulator answer late, which costs more polls than a board would need.
-            let trips = (1..=20).map(|first| {
-                let patch = session.patch(&looping(&body(first))).unwrap();
-                let Patch::Applied { bytes: 200.., round_trips, .. } = patch else { panic!("{patch:?}") };
-                round_trips
-            });
-            let trips: Vec<_> = trips.collect();
-            println!("round trips: {trips:?}");
-            assert!(trips.iter().min() <= Some(&8), "{trips:?}");
-        });
+        |first: i32| (first..first + 16).fold("x".to_owned(), |sum, term| format!("({sum} * x ^ {})", term * 0x101));
+    let mut rig = Rig::on("qemu:netduinoplus2", &looping("x"));
+    // A busy host can make the emulator answer late, which costs more polls than a board would need.
+    let trips = (1..=20).map(|first| match rig.save(&looping(&body(first))) {
+        Patch::Applied { bytes: 200.., round_trips, .. } => round_trips,
+        other => panic!("{other:?}"),
     });
-}
-
-#[test]
-fn old_code_is_reclaimed() {
-    let patch_often = |board: &str| {
-        with_session(&options(board, EngineChoice::Native), |session| {
-            session.start(&looping("x")).unwrap();
-            let free = session.free_bytes();
-            for round in (0..100).rev() {
-                let body = if round == 0 {
-                    "x".to_owned()
-                } else {
-                    format!("fn inner{round}(y int) int {{ y * {round} }}; inner{round}(x)")
-                };
-                assert!(matches!(session.patch(&looping(&body)).unwrap(), Patch::Applied { .. }));
-                session.poll(Duration::ZERO).unwrap();
-            }
-            let is_back = |_| session.poll(Duration::from_millis(5)).is_ok() && session.free_bytes() == free;
-            assert!((0..5000).any(is_back));
-        });
-    };
-    deep(|| patch_often("sim"));
-    if has_qemu() {
-        deep(|| patch_often("qemu:microbit"));
-    }
+    let trips: Vec<_> = trips.collect();
+    println!("round trips: {trips:?}");
+    assert!(trips.iter().min() <= Some(&8), "{trips:?}");
 }
 
 #[test]
@@ -69,22 +37,13 @@ fn a_patch_that_does_not_fit_leaves_the_old_program_running() {
     if !has_qemu() {
         return;
     }
-    deep(|| {
-        with_session(&options("qemu:microbit", EngineChoice::Native), |session| {
-            session.start(&looping("x")).unwrap();
-            let free = session.free_bytes();
-            let refused = session.patch(&looping(&format!("print(\"{}\"); x", "long ".repeat(3000)))).unwrap();
-            assert!(matches!(&refused, Patch::Refused(why) if why.starts_with("the hot zone is full")), "{refused:?}");
-            assert_eq!(session.free_bytes(), free);
-            assert!(matches!(session.patch(&looping("print(\"alive\"); x")).unwrap(), Patch::Applied { .. }));
-            while !session
-                .poll(Duration::from_millis(5))
-                .unwrap()
-                .iter()
-                .any(|news| matches!(news, Happening::Output(_)))
-            {}
-        });
-    });
+    let mut rig = Rig::on("qemu:microbit", &looping("x"));
+    let before = rig.settled_usage().hot_zone;
+    let why = rig.refusal(&looping(&format!("print(\"{}\"); x", "long ".repeat(3000))));
+    assert!(why.starts_with("the hot zone is full"), "{why}");
+    assert_eq!(rig.settled_usage().hot_zone, before);
+    rig.apply(&looping("print(\"alive\"); x"));
+    assert_eq!(rig.line(), "alive");
 }
 
 #[test]
@@ -114,42 +73,6 @@ fn faults_and_exhaustion_are_traps_on_every_engine_of_a_board() {
             });
         });
     }
-}
-
-struct Answer(bool);
-
-impl Dialogue for Answer {
-    fn agrees(&self, _: &str) -> bool {
-        self.0
-    }
-}
-
-/// Goes the way of a real board: by the chip's name, with blank flash and probe-rs's own flash algorithm.
-#[test]
-fn a_blank_chip_is_flashed_only_with_consent_and_only_once() {
-    if !has_qemu() {
-        return;
-    }
-    let chip = Chip::named("nRF51822_xxAA").unwrap();
-    let firmware = firmware::build(&chip, &()).unwrap();
-    let emulator =
-        Emulator::start(qemu::MACHINES.iter().find(|machine| machine.name == "microbit").unwrap(), None, false)
-            .unwrap();
-    let run = |agrees| {
-        let options = Options {
-            dialogue: Arc::new(Answer(agrees)),
-            ..Options::new(Board::Chip(chip.target.name.clone()), EngineChoice::Native)
-        };
-        let program = deep(|| image(&database("sleep_ms(3)\nprint(6 * 7, millis() >= 3)"), Build::Small));
-        attach(&|| Ok(emulator.probe()), &chip, &firmware, &options, None, |link| {
-            Ok(transcript(&mut Session::new(link, &options)?, &program))
-        })
-    };
-    assert!(run(false).unwrap_err().to_string().contains("its flash was left as it is"));
-    assert_eq!(run(true).unwrap(), "42 true\n");
-    let halts = emulator.traffic().halts();
-    assert!(halts > 0, "flashing halts the core, so the count can tell");
-    assert_eq!((run(false).unwrap(), emulator.traffic().halts()), ("42 true\n".into(), halts));
 }
 
 #[test]

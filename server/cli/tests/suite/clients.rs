@@ -40,9 +40,21 @@ fn read_message(reader: &mut impl BufRead) -> Option<Value> {
 }
 
 impl Client {
-    fn spawn(files: &[(&str, &str)], arguments: &[&str]) -> Client {
+    pub(crate) fn folder(files: &[(&str, &str)]) -> TempDir {
         let folder = tempfile::Builder::new().prefix("auto live é").tempdir().unwrap();
         files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+        folder
+    }
+
+    pub(crate) fn into_folder(mut self) -> TempDir {
+        std::mem::replace(&mut self.folder, Client::folder(&[]))
+    }
+
+    fn spawn(files: &[(&str, &str)], arguments: &[&str]) -> Client {
+        Client::in_folder(Client::folder(files), arguments)
+    }
+
+    pub(crate) fn in_folder(folder: TempDir, arguments: &[&str]) -> Client {
         let mut command = autolive();
         command.args(arguments).current_dir(folder.path()).env("AUTOLIVE_LOG", "1");
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -179,11 +191,14 @@ impl Client {
         self.save(name, &text.replace(from, to));
     }
 
-    pub(crate) fn restart(&mut self) {
+    pub(crate) fn command(&mut self, name: &str, arguments: &[&str]) {
         if self.is_editor {
-            self.request("workspace/executeCommand", json!({ "command": "autolive.restart" }));
+            self.request(
+                "workspace/executeCommand",
+                json!({ "command": format!("autolive.{name}"), "arguments": arguments }),
+            );
         } else {
-            self.type_in("r\n");
+            self.type_in(&format!("{name} {}\n", arguments.join(" ")));
         }
     }
 

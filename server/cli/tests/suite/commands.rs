@@ -210,11 +210,11 @@ fn dumps_show_each_stage() {
             out:      0  push {r4, lr}
             out:      2  cmp sp, r10
             out:      4  bcc 0xe
-            out:      6  ldr lr, [r9, #424]
+            out:      6  ldr lr, [r9, #544]
             out:      a  blx lr
             out:      c  pop {r4, pc}
             out:      e  mov r12, pc
-            out:     10  ldr pc, [r9, #272]
+            out:     10  ldr pc, [r9, #384]
             out: 
             out: (on fault):
             out:      0  movs r0, #0
@@ -226,12 +226,12 @@ fn dumps_show_each_stage() {
             out:      2  cmp sp, r10
             out:      4  bcc 0x12
             out:      6  movs r0, #2
-            out:      8  ldr lr, [r9, #424]
+            out:      8  ldr lr, [r9, #544]
             out:      c  blx lr
             out:      e  movs r0, #1
             out:     10  pop {r4, pc}
             out:     12  mov r12, pc
-            out:     14  ldr pc, [r9, #272]
+            out:     14  ldr pc, [r9, #384]
             out: 
             out: main.(set-up):
             out:      0  movs r0, #1

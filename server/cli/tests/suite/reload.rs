@@ -159,9 +159,7 @@ fn state_is_kept_unless_its_initialiser_changes() {
         program.edit("main.at", "gains.p,", "gains.p + extra,");
         program.reaches("[\"B\"] 8 1");
 
-        let (refused, _) = program.edit("main.at", "{ p int }", "{ p int, i int }");
-        assert!(refused["reason"].as_str().unwrap().contains("`main.gains` cannot keep its value"), "{refused}");
-        program.edit("main.at", "{ p int, i int }", "{ p int }");
+        assert_eq!(program.edit("main.at", "{ p int }", "{ p int, i int }").0["migrated"], json!(["main.gains"]));
         program.client.edit("main.at", "Gains(1)", "Gains(1 / (extra - 7))");
         let refused = program.client.outcome();
         assert!(refused["reason"].as_str().unwrap().contains("main.at:4: division by zero"), "{refused}");
@@ -169,7 +167,7 @@ fn state_is_kept_unless_its_initialiser_changes() {
         assert_eq!(program.client.outcome()["event"], "patched");
         program.reaches("[\"B\"] 9 1");
 
-        program.client.restart();
+        program.client.command("restart", &[]);
         assert_eq!(program.client.outcome()["event"], "started");
         while !program.client.output().starts_with("1 ") {}
     });
@@ -207,13 +205,13 @@ fn a_trap_names_its_line_after_text_has_moved_and_the_loop_goes_on_once_fixed() 
 #[test]
 fn a_busy_loop_is_patched_and_the_user_hears_of_code_that_never_returns() {
     on_each_kind_of_board(|board| {
-        let text = "fn is_done() bool { false }\nfn wait() {\n while !is_done() {}\n print(\"old\")\n}\nfn main() {\n print(\"waiting\")\n wait()\n}\n";
+        let text = "fn is_done() bool { millis() > 999_999 }\nfn wait() {\n while !is_done() {}\n print(\"old\")\n}\nfn main() {\n print(\"waiting\")\n wait()\n}\n";
         let mut client = Client::live(&[("main.at", text)], board);
         assert_eq!((client.outcome()["event"].clone(), client.output()), (json!("started"), "waiting".into()));
         client.edit("main.at", "old", "new");
         assert_eq!(client.outcome()["fragments"], json!(["main.wait"]));
         assert!(client.event(&["notice"])["message"].as_str().unwrap().starts_with("`main.wait` has not returned"));
-        client.edit("main.at", "false", "true");
+        client.edit("main.at", "> 999_999", ">= 0");
         assert_eq!((client.outcome()["event"].clone(), client.output()), (json!("patched"), "old".into()));
         assert!(client.event(&["notice"])["message"].as_str().unwrap().starts_with("the program has ended"));
         client.edit("main.at", "waiting", "afresh");

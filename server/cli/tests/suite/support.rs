@@ -8,7 +8,7 @@ use std::sync::Arc;
 use autolive_base::Database;
 use autolive_image::{Build, Image};
 use autolive_live::boards::{firmware, qemu};
-use autolive_live::{Ending, EngineChoice, Options, Session};
+use autolive_live::{Ending, EngineChoice, Options, Purpose, Session};
 
 pub(crate) fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -62,8 +62,8 @@ pub(crate) fn database(text: &str) -> Database {
     Database::new(Arc::new(files), Path::new(MAIN))
 }
 
-pub(crate) fn image(db: &Database, build: Build) -> Image {
-    autolive_image::image(db, build).unwrap_or_else(|problems| {
+pub(crate) fn image(db: &Database, build: Build) -> Arc<Image> {
+    autolive_image::image(db, build).map(Arc::new).unwrap_or_else(|problems| {
         let reports = autolive_ide::Report::all(db, &problems);
         panic!(
             "{}",
@@ -79,11 +79,11 @@ pub(crate) fn options(board: &str, engine: EngineChoice) -> Options {
 }
 
 pub(crate) fn with_session<T>(options: &Options, work: impl FnOnce(&mut Session) -> T) -> T {
-    options.connect(|link| Ok(work(&mut Session::new(link, options)?))).unwrap()
+    work(&mut Session::new(options.connect(Purpose::Run).unwrap(), options).unwrap())
 }
 
 /// The output, and then any trap with its line.
-pub(crate) fn transcript(session: &mut Session, image: &Image) -> String {
+pub(crate) fn transcript(session: &mut Session, image: &Arc<Image>) -> String {
     let mut output = Vec::new();
     let ending = session.run(image, |bytes| Ok(output.write_all(bytes)?)).unwrap();
     if let Ending::Trapped(trap) = ending {

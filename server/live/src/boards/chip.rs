@@ -34,6 +34,21 @@ pub(super) fn target(name: &str) -> Result<Target> {
     })
 }
 
+/// The names of the Cortex-M chips that hold the text, whatever its case.
+pub fn chips(text: &str) -> Vec<String> {
+    let (registry, text) = (Registry::from_builtin_families(), text.to_lowercase());
+    let variants = registry.families().iter().flat_map(|family| &family.variants);
+    let usable = variants.filter(|chip| chip.cores[0].core_type.is_cortex_m() && !chip.memory_map.is_empty());
+    let mut names: Vec<_> = usable
+        .flat_map(|chip| chip.package_variants())
+        .filter(|name| name.to_lowercase().contains(&text))
+        .cloned()
+        .collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
 impl Chip {
     pub fn named(name: &str) -> Result<Chip> {
         Chip::of(target(name)?)
@@ -62,6 +77,16 @@ impl Chip {
         let ram = stretches.max_by_key(|ram| (ram.len() >= 8192, ram.contains(&0x2000_0000), ram.len()));
         let ram = ram.with_context(|| format!("probe-rs lists no RAM for {name} that can hold code"))?;
         Ok(Chip { flash, ram, target, clock_khz: None })
+    }
+
+    /// What the chip's boot ROM wants before the vector table.
+    pub fn boot_header(&self) -> &'static [u8] {
+        // It sets the flash up with the plainest read command, which every part knows.
+        if self.target.name.starts_with("RP2040") { &rp2040_boot2::BOOT_LOADER_GENERIC_03H } else { &[] }
+    }
+
+    pub fn vector_table(&self) -> u32 {
+        self.flash.start + self.boot_header().len() as u32
     }
 
     pub fn has_thumb2(&self) -> bool {

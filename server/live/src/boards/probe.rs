@@ -7,21 +7,55 @@ use std::mem::offset_of;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
-use autolive_vm::control::{Control, MAGIC};
+use anyhow::{Context, Result, anyhow, bail};
+use autolive_vm::control::{Control, MAGIC, VERSION};
 use probe_rs::Permissions;
 use probe_rs::architecture::arm::dp::DpAddress;
 use probe_rs::architecture::arm::memory::ArmMemoryInterface;
-use probe_rs::architecture::arm::{ApV2Address, ArmDebugInterface, FullyQualifiedApAddress};
+use probe_rs::architecture::arm::{ApV2Address, ArmDebugInterface, ArmError, FullyQualifiedApAddress};
 use probe_rs::config::DebugSequence;
-use probe_rs::flashing::DownloadOptions;
+use probe_rs::flashing::{DownloadOptions, FlashProgress, ProgressEvent, ProgressOperation};
 use probe_rs::probe::list::Lister;
 use probe_rs::probe::{DebugProbeInfo, Probe};
 use probe_rs_target::{ApAddress, CoreAccessOptions};
+use self_cell::{MutBorrow, self_cell};
 
-use super::firmware::Firmware;
+use super::firmware::{self, Firmware, Segment};
 use super::virtual_probe::Traffic;
-use super::{Chip, Link, Options};
+use super::{Chip, Link, Lost, Options, Purpose};
+
+/// Where a probe comes from.
+pub trait Bench {
+    fn open(&mut self) -> Result<Probe>;
+    /// An error tells why the probe will never open again.
+    fn ensure_there(&mut self) -> Result<()> {
+        Ok(())
+    }
+    /// Only a virtual probe has it.
+    fn traffic(&self) -> Option<Arc<Traffic>> {
+        None
+    }
+    /// Whether it has started the chip with the right firmware.
+    fn has_firmware(&self) -> bool {
+        false
+    }
+    /// Hears of what is to be flashed, and tells whether it has done that itself.
+    fn flash(&mut self, _segments: &[Segment]) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+pub(super) fn selector(probe: &DebugProbeInfo) -> String {
+    let serial = probe.serial_number.iter().filter(|serial| !serial.is_empty()).map(|serial| format!(":{serial}"));
+    format!("{:04x}:{:04x}{}", probe.vendor_id, probe.product_id, String::from_iter(serial))
+}
+
+impl Bench for DebugProbeInfo {
+    /// It is looked for afresh, since it may have been unplugged.
+    fn open(&mut self) -> Result<Probe> {
+        Ok(Lister::new().open(&*self)?)
+    }
+}
 
 pub(super) fn select(selector: Option<&str>) -> Result<DebugProbeInfo> {
     let selector = selector.map(str::parse).transpose().context("a probe is given as VID:PID or VID:PID:SERIAL")?;
@@ -31,43 +65,20 @@ pub(super) fn select(selector: Option<&str>) -> Result<DebugProbeInfo> {
         1 => Ok(found.remove(0)),
         _ => bail!(
             "several probes are attached; choose one with `--probe`:{}",
-            String::from_iter(found.iter().map(|probe| format!("\n  {probe}")))
+            String::from_iter(found.iter().map(|probe| format!("\n  {}  {}", self::selector(probe), probe.identifier)))
         ),
     }
 }
 
-/// Flashes the firmware first if the chip lacks it, and the user agrees. `traffic` is a virtual probe's.
-pub fn attach<R>(
-    open: &dyn Fn() -> Result<Probe>,
-    chip: &Chip,
-    firmware: &Firmware,
-    options: &Options,
-    traffic: Option<Arc<Traffic>>,
-    work: impl FnOnce(&mut dyn Link) -> Result<R>,
-) -> Result<R> {
-    let open = || {
-        let mut probe = open()?;
-        probe.set_speed(options.speed_khz.unwrap_or(4000))?;
-        anyhow::Ok(probe)
-    };
-    let (mut interface, port) = debug_interface(open()?, chip)?;
-    if chip.clock_khz.is_none() && !holds(&mut *interface.memory_interface(&port)?, firmware)? {
-        drop(interface);
-        let name = &chip.target.name;
-        if !options.dialogue.agrees(&format!("The {name} does not have this firmware. Replace what is in its flash?")) {
-            bail!("the {name} does not have this firmware, and its flash was left as it is");
-        }
-        options.dialogue.progress(Some("Flashing the firmware"));
-        let flashed = flash(open()?, chip, firmware);
-        options.dialogue.progress(None);
-        flashed.context("cannot flash the firmware")?;
-        interface = debug_interface(open()?, chip)?.0;
-    }
-    let mut link =
-        ProbeLink { memory: interface.memory_interface(&port)?, control: firmware.control, traffic, modelled: 0 };
+/// Flashes the firmware first if the chip lacks it, and the user agrees.
+pub fn attach(bench: Box<dyn Bench>, chip: Chip, options: &Options, purpose: Purpose) -> Result<Box<dyn Link>> {
+    let (traffic, options) = (bench.traffic(), options.clone());
+    let mut link = ProbeLink { connection: None, bench, chip, options, control: 0, traffic, modelled: 0 };
+    link.connect()?;
+    link.provide_firmware(purpose)?;
     link.wait_for_boot()?;
     link.measure_clock()?;
-    work(&mut link)
+    Ok(Box::new(link))
 }
 
 fn debug_interface(mut probe: Probe, chip: &Chip) -> Result<(Box<dyn ArmDebugInterface>, FullyQualifiedApAddress)> {
@@ -89,46 +100,136 @@ fn debug_interface(mut probe: Probe, chip: &Chip) -> Result<(Box<dyn ArmDebugInt
     Ok((interface, port))
 }
 
-/// Compares a sample from every part of the firmware, since reading all of it takes seconds on a slow probe. Two
-/// builds differ all through, as code moves.
-fn holds(memory: &mut dyn ArmMemoryInterface, firmware: &Firmware) -> Result<bool> {
-    for (start, data) in &firmware.segments {
-        for (address, chunk) in (u64::from(*start)..).step_by(2048).zip(data.chunks(2048)) {
-            let mut found = vec![0; chunk.len().min(56)];
-            if memory.read(address, &mut found).is_err() || !chunk.starts_with(&found) {
-                return Ok(false);
-            }
-        }
+type Memory<'a> = Box<dyn ArmMemoryInterface + 'a>;
+
+self_cell!(
+    struct Connection {
+        owner: MutBorrow<Box<dyn ArmDebugInterface>>,
+        #[not_covariant]
+        dependent: Memory,
     }
-    Ok(true)
-}
+);
 
-fn flash(probe: Probe, chip: &Chip, firmware: &Firmware) -> Result<()> {
-    let mut session = probe.attach(chip.target.clone(), Permissions::default())?;
-    let mut loader = chip.target.flash_loader();
-    firmware.segments.iter().try_for_each(|(address, data)| loader.add_data((*address).into(), data))?;
-    let mut options = DownloadOptions::default();
-    options.verify = true;
-    loader.commit(&mut session, options)?;
-    Ok(session.core(0)?.reset()?)
-}
-
-struct ProbeLink<'a> {
-    memory: Box<dyn ArmMemoryInterface + 'a>,
+struct ProbeLink {
+    connection: Option<Connection>,
+    bench: Box<dyn Bench>,
+    chip: Chip,
+    options: Options,
     control: u32,
     traffic: Option<Arc<Traffic>>,
     /// A real probe does not tell its round trips, so they are reckoned as a CMSIS-DAP probe would make them.
     modelled: u64,
 }
 
-impl ProbeLink<'_> {
+impl ProbeLink {
+    fn open(&mut self) -> Result<Probe> {
+        // Only one user can have the probe at a time.
+        self.connection = None;
+        let mut probe = self.bench.open()?;
+        probe.set_speed(self.options.speed_khz.unwrap_or(4000))?;
+        Ok(probe)
+    }
+
+    fn connect(&mut self) -> Result<()> {
+        let (interface, port) = debug_interface(self.open()?, &self.chip)?;
+        self.connection =
+            Some(Connection::try_new(MutBorrow::new(interface), |owner| owner.borrow_mut().memory_interface(&port))?);
+        Ok(())
+    }
+
+    fn with_memory<R>(&mut self, work: impl FnOnce(&mut dyn ArmMemoryInterface) -> Result<R, ArmError>) -> Result<R> {
+        let connection = self.connection.as_mut().ok_or_else(|| anyhow!("the probe is not open").context(Lost))?;
+        connection.with_dependent_mut(|_, memory| work(&mut **memory)).context(Lost)
+    }
+
+    /// The address of the control block, if the chip has the stock firmware of any release that speaks this protocol.
+    fn find_stock(&mut self) -> Option<u32> {
+        let mut signature = [0; 2];
+        self.read(self.chip.vector_table() + 64, &mut signature).ok()?;
+        let is_stock = signature[0] == MAGIC && self.chip.ram.contains(&signature[1]);
+        (is_stock && (self.bench.has_firmware() || self.word(signature[1]).ok()? == VERSION)).then_some(signature[1])
+    }
+
+    fn holds(&mut self, firmware: &Firmware) -> bool {
+        // In parts, so that other firmware is told at once.
+        let mut parts = firmware
+            .segments
+            .iter()
+            .flat_map(|(start, data)| (u64::from(*start)..).step_by(4096).zip(data.chunks(4096)));
+        parts.all(|(address, part)| {
+            let mut found = vec![0; part.len()];
+            self.with_memory(|memory| memory.read(address, &mut found)).is_ok() && found == part
+        })
+    }
+
+    fn provide_firmware(&mut self, purpose: Purpose) -> Result<()> {
+        let takes_any = self.options.firmware.is_none() && purpose != Purpose::Flash;
+        if let Some(control) = takes_any.then(|| self.find_stock()).flatten() {
+            self.control = control;
+            return Ok(());
+        }
+        let firmware = firmware::provide(&self.chip, &self.options)?;
+        self.control = firmware.control;
+        if self.bench.has_firmware() || self.holds(&firmware) {
+            return Ok(());
+        }
+        let (name, which) =
+            (&self.chip.target.name, self.options.firmware.as_ref().map(|path| path.display().to_string()));
+        let lack = format!("the {name} does not have {}", which.unwrap_or("autolive's firmware".into()));
+        if purpose != Purpose::Flash
+            && !self.options.dialogue.agrees(&format!("T{}. Replace what is in its flash?", &lack[1..]))
+        {
+            bail!("{lack}, and its flash was left as it is; `autolive flash` replaces it");
+        }
+        self.write_flash("the firmware", &firmware.segments)
+    }
+
+    fn write_flash(&mut self, what: &str, segments: &[Segment]) -> Result<()> {
+        let dialogue = self.options.dialogue.clone();
+        dialogue.progress(Some(&format!("Flashing {what}")));
+        self.connection = None;
+        let written =
+            self.bench.flash(segments).and_then(|is_done| if is_done { Ok(()) } else { self.download(segments) });
+        dialogue.progress(None);
+        written.with_context(|| format!("cannot flash {what}"))?;
+        self.connect()
+    }
+
+    fn download(&mut self, segments: &[Segment]) -> Result<()> {
+        let mut session = self.open()?.attach(self.chip.target.clone(), Permissions::default())?;
+        let mut loader = self.chip.target.flash_loader();
+        segments.iter().try_for_each(|(address, data)| loader.add_data((*address).into(), data))?;
+        let (mut options, mut done, mut total) = (DownloadOptions::default(), 0, 0);
+        // A sector may hold both firmware and a program, or the user's own data.
+        (options.verify, options.keep_unwritten_bytes) = (true, true);
+        options.progress = FlashProgress::new(|event| {
+            match event {
+                ProgressEvent::AddProgressBar { operation: ProgressOperation::Program, total: size } => {
+                    total += size.unwrap_or(0)
+                }
+                ProgressEvent::Progress { operation: ProgressOperation::Program, size, .. } => done += size,
+                _ => return,
+            }
+            self.options.dialogue.advance(done, total);
+        });
+        loader.commit(&mut session, options)?;
+        let mut core = session.core(0)?;
+        // RAM keeps its content through a reset, and must not pass for a loader that has started.
+        probe_rs::MemoryInterface::write_word_32(&mut core, self.magic_address().into(), 0)?;
+        Ok(core.reset()?)
+    }
+
+    fn magic_address(&self) -> u32 {
+        self.control + offset_of!(Control, status.magic) as u32
+    }
+
     fn word(&mut self, address: u32) -> Result<u32> {
-        Ok(self.memory.read_word_32(address.into())?)
+        self.with_memory(|memory| memory.read_word_32(address.into()))
     }
 
     fn wait_for_boot(&mut self) -> Result<()> {
         let deadline = Instant::now() + Duration::from_secs(10);
-        while self.word(self.control + offset_of!(Control, status.magic) as u32)? != MAGIC {
+        while self.word(self.magic_address())? != MAGIC {
             if Instant::now() > deadline {
                 bail!("the firmware does not start; reset the board, and check that its chip is the one named");
             }
@@ -160,23 +261,33 @@ impl ProbeLink<'_> {
     }
 }
 
-impl Link for ProbeLink<'_> {
+impl Link for ProbeLink {
     fn control_address(&self) -> u32 {
         self.control
     }
 
     fn read(&mut self, address: u32, words: &mut [u32]) -> Result<()> {
         self.count(if words.len() == 1 { 0 } else { words.len() });
-        self.memory.read_32(address.into(), words).context("lost the board")
+        if words.is_empty() { Ok(()) } else { self.with_memory(|memory| memory.read_32(address.into(), words)) }
     }
 
     fn write(&mut self, address: u32, words: &[u32]) -> Result<()> {
         self.count(if words.len() == 1 { 0 } else { words.len() });
-        self.memory.write_32(address.into(), words).context("lost the board")
+        self.with_memory(|memory| memory.write_32(address.into(), words))
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.memory.flush().context("lost the board")
+        self.with_memory(|memory| memory.flush())
+    }
+
+    fn reconnect(&mut self) -> Result<bool> {
+        self.bench.ensure_there()?;
+        Ok(self.connect().and_then(|()| self.word(self.magic_address())).is_ok_and(|magic| magic == MAGIC))
+    }
+
+    fn flash(&mut self, address: u32, bytes: &[u8]) -> Result<()> {
+        self.write_flash("the program", &[(address, bytes.to_vec())])?;
+        self.wait_for_boot()
     }
 
     fn traffic(&self) -> Option<&Traffic> {

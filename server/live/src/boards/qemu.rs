@@ -3,7 +3,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use probe_rs::probe::Probe;
 
-use super::Chip;
+use super::firmware::{self, Segment};
 use super::virtual_probe::{Core, Traffic, VirtualProbe};
+use super::{Bench, Chip, Options, Purpose};
 
 pub const PROGRAM: &str = "qemu-system-arm";
 /// With instructions counted, each takes this many nanoseconds of the machine's time.
@@ -21,15 +22,17 @@ pub(crate) const NANOSECONDS_PER_INSTRUCTION: u64 = 8;
 #[derive(Debug, PartialEq, Eq)]
 pub struct Machine {
     pub name: &'static str,
-    chip: &'static str,
+    pub chip: &'static str,
     clock_khz: u32,
+    /// Whether QEMU models the chip's flash controller.
+    can_flash: bool,
 }
 
 pub static MACHINES: [Machine; 4] = [
-    Machine { name: "netduinoplus2", chip: "STM32F405RGTx", clock_khz: 168_000 },
-    Machine { name: "mps2-an386", chip: "Cortex-M4", clock_khz: 25_000 },
-    Machine { name: "mps2-an385", chip: "Cortex-M3", clock_khz: 25_000 },
-    Machine { name: "microbit", chip: "nRF51822_xxAA", clock_khz: 16_000 },
+    Machine { name: "netduinoplus2", chip: "STM32F405RGTx", clock_khz: 168_000, can_flash: false },
+    Machine { name: "mps2-an386", chip: "Cortex-M4", clock_khz: 25_000, can_flash: false },
+    Machine { name: "mps2-an385", chip: "Cortex-M3", clock_khz: 25_000, can_flash: false },
+    Machine { name: "microbit", chip: "nRF51822_xxAA", clock_khz: 16_000, can_flash: true },
 ];
 
 impl Machine {
@@ -43,8 +46,81 @@ impl Machine {
     }
 }
 
+/// An emulator whose flash is kept in a file, one for each project, from one run to the next.
+pub(super) struct Virtual {
+    emulator: Emulator,
+    machine: &'static Machine,
+    has_firmware: bool,
+    file: PathBuf,
+    /// The flash from its first byte, as far as it has been written.
+    flash: (u32, Vec<u8>),
+}
+
+impl Virtual {
+    pub(super) fn start(machine: &'static Machine, options: &Options, purpose: Purpose) -> Result<Virtual> {
+        let (chip, own) = (machine.chip()?, options.firmware.as_ref().and_then(|path| std::fs::read(path).ok()));
+        let key = autolive_base::Hash::of(&(autolive_vm::control::VERSION, &options.project.entry, own));
+        let file = firmware::cache_folder()?.join(format!("flash/{}-{key:?}.bin", machine.name));
+        let mut flash = (chip.flash.start, Vec::new());
+        let kernel = match purpose {
+            Purpose::Live if file.exists() => Some(file.clone()),
+            Purpose::Flash if machine.can_flash => None,
+            _ => {
+                let firmware = firmware::provide(&chip, options)?;
+                overlay(&mut flash, &firmware.segments);
+                Some(firmware.path)
+            }
+        };
+        let emulator = Emulator::start(machine, kernel.as_deref(), options.counts_instructions)?;
+        Ok(Virtual { emulator, machine, has_firmware: kernel.is_some(), file, flash })
+    }
+}
+
+fn overlay((start, flash): &mut (u32, Vec<u8>), segments: &[Segment]) {
+    for (address, bytes) in segments {
+        let at = address.saturating_sub(*start) as usize;
+        flash.resize(flash.len().max(at + bytes.len()), 0xFF);
+        flash[at..][..bytes.len()].copy_from_slice(bytes);
+    }
+}
+
+impl Bench for Virtual {
+    fn open(&mut self) -> Result<Probe> {
+        Ok(self.emulator.probe())
+    }
+
+    fn ensure_there(&mut self) -> Result<()> {
+        self.emulator.process.0.try_wait()?.map_or(Ok(()), |_| bail!("QEMU has stopped"))
+    }
+
+    fn traffic(&self) -> Option<Arc<Traffic>> {
+        Some(self.emulator.traffic())
+    }
+
+    fn has_firmware(&self) -> bool {
+        self.has_firmware
+    }
+
+    fn flash(&mut self, segments: &[Segment]) -> Result<bool> {
+        overlay(&mut self.flash, segments);
+        // The firmware alone must not take the place of an earlier program, should the new one not fit.
+        if std::mem::replace(&mut self.has_firmware, true) {
+            let written = self
+                .file
+                .parent()
+                .map_or(Ok(()), std::fs::create_dir_all)
+                .and_then(|()| std::fs::write(&self.file, &self.flash.1));
+            written.with_context(|| format!("cannot write {}", self.file.display()))?;
+        }
+        if !self.machine.can_flash {
+            self.emulator = Emulator::start(self.machine, Some(&self.file), false)?;
+        }
+        Ok(!self.machine.can_flash)
+    }
+}
+
 pub struct Emulator {
-    _process: Process,
+    process: Process,
     core: Arc<Mutex<Core>>,
     traffic: Arc<Traffic>,
 }
@@ -98,7 +174,7 @@ impl Emulator {
         let (bus, debugger) = (Bus(accept(&test, &mut process.0)?), Debugger(accept(&debug, &mut process.0)?));
         let traffic = Arc::new(Traffic::default());
         let core = Core::new(bus, debugger, firmware.is_some(), traffic.clone())?;
-        Ok(Emulator { _process: process, core: Arc::new(Mutex::new(core)), traffic })
+        Ok(Emulator { process, core: Arc::new(Mutex::new(core)), traffic })
     }
 
     pub fn probe(&self) -> Probe {

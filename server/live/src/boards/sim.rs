@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use autolive_jit::Jit;
-use autolive_vm::control::{self, Control};
+use autolive_vm::control::{Control, capability};
 use autolive_vm::loader::{Loader, Platform, Unwound};
 use autolive_vm::memory::{Buffer, Memory};
 use rustc_hash::FxHashMap;
@@ -19,7 +19,11 @@ const MEMORY: u32 = 1 << 30;
 const CONTROL: u32 = 4096;
 pub(crate) const MAX_SLOTS: u32 = 1 << 20;
 
-pub(super) struct Sim(Arc<Shared>);
+/// Where the table of a simulated timer lies, before the control block.
+const TABLE: u32 = 1024;
+const INTERRUPT_STACK: u32 = 512;
+
+pub struct Sim(Arc<Shared>);
 
 struct Shared {
     buffer: Buffer,
@@ -64,7 +68,9 @@ impl Shared {
 }
 
 impl Sim {
-    pub(super) fn start() -> Result<Sim> {
+    /// `timer` names an interrupt export for the simulated firmware to call. It is called wherever a real interrupt
+    /// could first be taken: whenever the loader unmasks interrupts, or waits.
+    pub fn start(timer: Option<&str>) -> Result<Sim> {
         let shared = Arc::new(Shared {
             buffer: Buffer::new(MEMORY).context("the system has no room for the simulator's memory")?,
             jit: OnceLock::new(),
@@ -72,15 +78,27 @@ impl Sim {
             to_loader: Signal::default(),
             is_over: AtomicBool::new(false),
         });
-        let host = Host { shared: shared.clone(), started: Instant::now().into(), registers: Default::default() };
+        let (started, registers, is_masked) = (Instant::now().into(), Default::default(), Default::default());
+        let host = Host { shared: shared.clone(), started, registers, has_timer: timer.is_some(), is_masked };
         // SAFETY: the address is aligned, and nothing else is put there.
         let loader = unsafe { Loader::new(shared.memory(), CONTROL, host) };
-        loader
-            .boot(control::INTERPRETER | control::NATIVE, MEMORY, |control| control.settings.clock_khz.set(1_000_000));
+        loader.boot(|Control { identity, settings, .. }| {
+            identity.capabilities.set(capability::BUILT | capability::NATIVE);
+            identity.ram_end.set(MEMORY);
+            settings.clock_khz.set(1_000_000);
+            if let Some(name) = timer {
+                loader.memory.store(TABLE, TABLE + 8);
+                loader.memory.write(TABLE + 8, format!("interrupt;{name:.256};;").as_bytes());
+                identity.functions[0].set(TABLE);
+                identity.functions[1].set(1);
+            }
+        });
         // It is never joined: a program that cannot be stopped must not keep the tool from ending.
         std::thread::Builder::new().name("sim".into()).stack_size(autolive_jit::THREAD_STACK).spawn(move || {
             while !loader.platform.shared.is_over.load(Ordering::Acquire) {
-                loader.step();
+                if !loader.step() {
+                    Host::idle(&loader, u64::MAX);
+                }
             }
         })?;
         Ok(Sim(shared))
@@ -124,6 +142,14 @@ impl Link for Sim {
         self.0.to_host.wait(duration);
     }
 
+    fn reconnect(&mut self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn flash(&mut self, _: u32, _: &[u8]) -> Result<()> {
+        Err(anyhow!("the simulator has no flash"))
+    }
+
     fn round_trips(&self) -> u64 {
         0
     }
@@ -144,6 +170,16 @@ struct Host {
     started: std::cell::Cell<Instant>,
     /// Hardware registers, by byte. They hold what was last written.
     registers: std::cell::RefCell<FxHashMap<u32, u8>>,
+    has_timer: bool,
+    is_masked: std::cell::Cell<bool>,
+}
+
+impl Host {
+    fn take_interrupt(loader: &Loader<Host>) {
+        if loader.platform.has_timer && !loader.platform.is_masked.get() && !loader.is_in_interrupt() {
+            loader.call_interrupt(0, 0);
+        }
+    }
 }
 
 impl Platform for Host {
@@ -153,9 +189,13 @@ impl Platform for Host {
             // SAFETY: only the simulator's thread calls this, and it has the stack. The linker gives each slot code
             // of one interface, and binds all that new code calls in the same commit.
             Some(jit) => unsafe { jit.run(loader, address, settings.stack_bottom.get()..MEMORY) },
-            None => loader.interpret(address, MEMORY),
+            // The frames that an interrupt breaks into may end anywhere.
+            None if loader.is_in_interrupt() => loader.interpret_in(address, MEMORY - INTERRUPT_STACK..MEMORY),
+            None => loader.interpret(address, MEMORY - INTERRUPT_STACK),
         }
     }
+
+    fn import(&self, _: u32, _: u32) {}
 
     fn synchronise_code(&self) {}
 
@@ -172,24 +212,33 @@ impl Platform for Host {
         self.started.get().elapsed().as_micros() as u64
     }
 
-    fn restart_clock(&self) {
-        self.started.set(Instant::now());
-        self.registers.borrow_mut().clear();
+    fn restart(loader: &Loader<Host>) {
+        loader.platform.started.set(Instant::now());
+        loader.platform.registers.borrow_mut().clear();
+        let settings = &loader.control().settings;
+        if settings.interpreted.get() != 0 {
+            loader.paint(settings.stack_bottom.get(), MEMORY);
+        }
     }
 
-    fn idle(&self, micros: u64) {
-        self.shared.to_loader.wait(Duration::from_micros(micros.min(1_000_000)));
+    fn idle(loader: &Loader<Host>, micros: u64) {
+        let longest = if loader.platform.has_timer { 1000 } else { 1_000_000 };
+        loader.platform.shared.to_loader.wait(Duration::from_micros(micros.min(longest)));
+        Host::take_interrupt(loader);
     }
 
     fn announce(&self) {
         self.shared.to_host.raise();
     }
 
-    fn mask_interrupts(&self) -> bool {
-        false
+    fn mask_interrupts(loader: &Loader<Host>) -> bool {
+        loader.platform.is_masked.replace(true)
     }
 
-    fn unmask_interrupts(&self) {}
+    fn unmask_interrupts(loader: &Loader<Host>) {
+        loader.platform.is_masked.set(false);
+        Host::take_interrupt(loader);
+    }
 
     fn read_device(&self, address: u32, bytes: u32) -> Result<u32, Unwound> {
         let byte = |offset| self.registers.borrow().get(&address.wrapping_add(offset)).copied().unwrap_or(0);

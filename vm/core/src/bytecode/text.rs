@@ -76,6 +76,7 @@ impl Display for Access {
         let region = match self.region {
             Region::Data => "",
             Region::Header => "header",
+            Region::Volatile => "volatile",
             Region::Device(_) => "device",
         };
         write!(f, "{region}[{} + {}]", self.address, self.offset as i32)

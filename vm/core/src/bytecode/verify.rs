@@ -112,7 +112,7 @@ impl Types<'_> {
         self.is_word(access.address)
             && match access.region {
                 Region::Device(site) => ty == I32 && site.index() < self.sites,
-                Region::Data | Region::Header => ty == I32 || access.width == Width::Full,
+                Region::Data | Region::Header | Region::Volatile => ty == I32 || access.width == Width::Full,
             }
     }
 

@@ -234,7 +234,9 @@ impl<'a> Selector<'a> {
             Region::Device(site) => {
                 self.push(on_device, &[value, Read(address), Unit(access.width.bytes(Type::I32) as u16)], Some(site));
             }
-            Region::Data | Region::Header => self.push(opcode, &[value, Read(address), Unit(offset as u16)], None),
+            Region::Data | Region::Header | Region::Volatile => {
+                self.push(opcode, &[value, Read(address), Unit(offset as u16)], None)
+            }
         }
     }
 
@@ -281,7 +283,13 @@ impl Packer<'_> {
             self.aim(start, field, starts[target.index()]);
         }
         let code = self.units.iter().flat_map(|unit| unit.to_le_bytes()).collect();
-        Compiled { code, marks: core::mem::take(&mut self.marks) }
+        let needs = self.function.insts().map(|inst| match inst.op {
+            Op::Unary(op, operand) => Arithmetic::Unary(op, self.function.type_of(operand)).needs(),
+            Op::Binary(op, left, _) => Arithmetic::Binary(op, self.function.type_of(left)).needs(),
+            Op::Call(Callee::Service(service), ..) => service.needs(),
+            _ => 0,
+        });
+        Compiled { code, marks: core::mem::take(&mut self.marks), needs: needs.fold(0, |all, own| all | own) }
     }
 
     fn aim(&mut self, start: usize, field: usize, target: usize) {

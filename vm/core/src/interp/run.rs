@@ -24,6 +24,9 @@ pub trait Environment {
     fn read_device(&self, address: u32, bytes: u32) -> Result<u32, Unwound>;
     fn write_device(&self, address: u32, bytes: u32, value: u32) -> Result<(), Unwound>;
     fn report(&self) -> &Report<Word>;
+    fn begin_report(&self, cause: Cause, details: [u32; 2]) {
+        self.report().begin(cause, details);
+    }
 }
 
 /// The position in the code and the current frame. Both pointers come from [`Memory::pointer`], aligned.
@@ -101,12 +104,12 @@ pub fn run(memory: Memory, world: &impl Environment, entry: u32, stack: Range<u3
         }
     };
     let trap = |at: Cursor, cause: Cause, details: [u32; 2]| {
-        world.report().begin(cause, details);
+        world.begin_report(cause, details);
         trace(at);
         Err(Unwound)
     };
     if at.imm(0) > stack.end.saturating_sub(stack.start) {
-        world.report().begin(Cause::StackOverflow, [0; 2]);
+        world.begin_report(Cause::StackOverflow, [0; 2]);
         world.report().push_frame(entry, 0);
         return Err(Unwound);
     }

@@ -46,6 +46,7 @@ impl Selector<'_> {
         let mut operands = Operands::new();
         let destination = match callee {
             Callee::Service(service) => {
+                self.needs |= service.needs();
                 let words: Vec<_> = args.iter().flat_map(|&arg| self.regs(arg)).collect();
                 return self.call_firmware(
                     Destination::Control(Entry::Service(service).offset()),
@@ -80,6 +81,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn firmware(&mut self, op: Arithmetic, operands: &[Regs], results: &[VReg]) {
+        self.needs |= op.needs();
         let destination = match DIRECT_ARITHMETIC.iter().position(|&direct| direct == op) {
             Some(index) => Destination::Control(Entry::Direct(index).offset()),
             None => Destination::Coded(Entry::Evaluate.offset(), op.code()),

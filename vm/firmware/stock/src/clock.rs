@@ -1,12 +1,12 @@
 //! Time, from a short hardware counter that is extended to 64 bits.
 
+use core::arch::asm;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
-use autolive_vm::loader::Platform;
 use autolive_vm::service::join;
 
-use crate::{Chip, MEMORY, linked};
+use crate::{MEMORY, linked};
 
 const SYSTICK_CONTROL: u32 = 0xE000_E010;
 const SYSTICK_RELOAD: u32 = 0xE000_E014;
@@ -29,7 +29,6 @@ impl Long {
 
 /// The ticks before the counter's current period.
 static ELAPSED: Long = Long([const { AtomicU32::new(0) }; 2]);
-static EPOCH: Long = Long([const { AtomicU32::new(0) }; 2]);
 
 /// Gives the ticks in a millisecond, or zero if the host must measure them.
 pub fn start() -> u32 {
@@ -50,8 +49,10 @@ pub extern "C" fn on_tick() {
     ticks();
 }
 
-pub fn ticks() -> u64 {
-    let was_masked = Chip.mask_interrupts();
+pub extern "C" fn ticks() -> u64 {
+    let mask: u32;
+    // SAFETY: it only sets PRIMASK, so that the interrupt cannot add the same period.
+    unsafe { asm!("mrs {}, PRIMASK", "cpsid i", out(reg) mask, options(nostack, preserves_flags)) }
     let now = if cfg!(feature = "nrf51") {
         MEMORY.store(TIMER0 + 0x40, 1u32);
         ELAPSED.set(ELAPSED.get() + u64::from(MEMORY.load::<u32>(TIMER0 + 0x540).wrapping_sub(ELAPSED.get() as u32)));
@@ -66,25 +67,16 @@ pub fn ticks() -> u64 {
         }
         ELAPSED.get() + u64::from(if left == 0 { 0 } else { period - left })
     };
-    if !was_masked {
-        Chip.unmask_interrupts();
-    }
+    // SAFETY: it puts PRIMASK back as it was.
+    unsafe { asm!("msr PRIMASK, {}", in(reg) mask, options(nostack, preserves_flags)) }
     now
-}
-
-pub fn restart() {
-    EPOCH.set(ticks());
-}
-
-pub fn micros(khz: u32) -> u64 {
-    ticks().saturating_sub(EPOCH.get()) * 1000 / u64::from(khz.max(1))
 }
 
 /// A real chip spins, since some cannot be read by a probe while they sleep. An emulator ticks each millisecond,
 /// and sleeps until the next.
-pub fn idle(micros: u64) {
+pub extern "C" fn idle(micros: u32) {
     if linked!(TICK_PERIOD) == linked!(CLOCK_KHZ) && micros >= 1000 {
         // SAFETY: it only waits.
-        unsafe { core::arch::asm!("wfi", options(nostack, preserves_flags)) }
+        unsafe { asm!("wfi", options(nostack, preserves_flags)) }
     }
 }

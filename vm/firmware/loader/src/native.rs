@@ -6,32 +6,36 @@
 use core::arch::naked_asm;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use autolive_vm::control::{self, Cause, Control};
+use autolive_vm::control::{Cause, Control, capability};
 use autolive_vm::loader::Unwound;
-use autolive_vm::native::{DIRECT_ARITHMETIC, Entry, STACK_RESERVE};
+use autolive_vm::native::{DIRECT_ARITHMETIC, Entry};
 use autolive_vm::ops;
 use autolive_vm::service::Service;
 
-use crate::{Interrupted, MEMORY, linked, loader};
+use crate::fault::Interrupted;
+use crate::{MEMORY, control_address, loader};
 
-/// The stack pointer of the innermost `enter`, or zero.
+/// The stack pointer of the innermost `enter`, or zero outside the program. The third word there is the exception
+/// that it was called in.
 static LANDING: AtomicU32 = AtomicU32::new(0);
 
 /// Turns on the FPU if there is one, and gives the capabilities.
-pub fn prepare() -> u32 {
+pub(crate) fn prepare(control: &Control) -> u32 {
     const COPROCESSOR_ACCESS: u32 = 0xE000_ED88;
     const FPU_ACCESS: u32 = 0xF << 20;
-    MEMORY.store(COPROCESSOR_ACCESS, FPU_ACCESS);
-    control::NATIVE | if MEMORY.load::<u32>(COPROCESSOR_ACCESS) & FPU_ACCESS == FPU_ACCESS { control::FPU } else { 0 }
+    fill_entries(control);
+    MEMORY.store(COPROCESSOR_ACCESS, MEMORY.load::<u32>(COPROCESSOR_ACCESS) | FPU_ACCESS);
+    capability::NATIVE
+        | if MEMORY.load::<u32>(COPROCESSOR_ACCESS) & FPU_ACCESS == FPU_ACCESS { capability::FPU } else { 0 }
 }
 
-pub fn fill_entries(control: &Control) {
+fn fill_entries(control: &Control) {
     let set = |entry: Entry, routine: *const ()| control.entries[entry.index()].set(routine as u32);
     macro_rules! each {
         ($entry:expr, $routine:ident, $($index:literal)*) => { $(set($entry($index), $routine::<$index> as *const ());)* };
     }
-    const _: () = assert!(Service::ALL.len() == 16 && DIRECT_ARITHMETIC.len() == 20);
-    each!(|index: usize| Entry::Service(Service::ALL[index]), service, 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+    const _: () = assert!(Service::ALL.len() == 18 && DIRECT_ARITHMETIC.len() == 20);
+    each!(|index: usize| Entry::Service(Service::ALL[index]), service, 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17);
     each!(Entry::Direct, direct, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19);
     set(Entry::Service(Service::Poll), safe_point::<{ Service::Poll as u32 }> as *const ());
     set(Entry::Service(Service::Sleep), safe_point::<{ Service::Sleep as u32 }> as *const ());
@@ -40,10 +44,20 @@ pub fn fill_entries(control: &Control) {
     set(Entry::Evaluate, evaluate as *const ());
 }
 
-pub fn call(control: &Control, address: u32) -> Result<u32, Unwound> {
+pub(crate) fn call(control: &Control, address: u32, limit: u32) -> Result<u32, Unwound> {
     // SAFETY: the host has put code there that keeps to the convention, and the loader has checked that it is whole.
-    let result = unsafe { enter(address, control, control.settings.stack_bottom.get() + STACK_RESERVE, &LANDING) };
+    let result = unsafe { enter(address, control, limit, &LANDING) };
     u32::try_from(result).map_err(|_| Unwound)
+}
+
+/// Runs the firmware's own code, whose faults are not the program's.
+#[inline(always)]
+pub(crate) fn outside<R>(run: impl FnOnce() -> R) -> R {
+    let landing = LANDING.load(Relaxed);
+    LANDING.store(0, Relaxed);
+    let result = run();
+    LANDING.store(landing, Relaxed);
+    result
 }
 
 /// The upper half of the result is set if the code was unwound.
@@ -51,7 +65,7 @@ pub fn call(control: &Control, address: u32) -> Result<u32, Unwound> {
 unsafe extern "C" fn enter(address: u32, control: &Control, limit: u32, landing: &AtomicU32) -> u64 {
     naked_asm!(
         "push {{r4-r11, lr}}",
-        "ldr r4, [r3]; push {{r3-r5}}; str sp, [r3]",
+        "ldr r4, [r3]; mrs r5, IPSR; push {{r3-r5}}; str sp, [r3]",
         "mov r9, r1; mov r10, r2; blx r0",
         "movs r1, #0; b {}",
         sym leave,
@@ -81,13 +95,14 @@ impl Caller {
     /// Gives the host every word that could be a return address.
     fn trace(&self) {
         let (loader, frame) = (loader(), core::ptr::from_ref(self).addr() as u32 + size_of::<Caller>() as u32);
-        let (report, code) =
-            (&loader.control().report, linked!(AUTOLIVE_CONTROL)..loader.control().settings.stack_bottom.get());
+        let Control { report, identity, settings, .. } = loader.control();
+        let (ram, store) =
+            (control_address()..settings.stack_bottom.get(), identity.store[0].get()..identity.store[1].get());
         report.push_frame(self.after, 0);
         report.push_frame(self.lr, u32::MAX);
         let words = (frame..LANDING.load(Relaxed)).step_by(4).map(|address| MEMORY.load::<u32>(address)).zip(0..);
         words
-            .filter(|(word, _)| word & 1 == 1 && code.contains(word))
+            .filter(|(word, _)| word & 1 == 1 && (ram.contains(word) || store.contains(word)))
             .all(|(word, position)| report.push_frame(word, position));
     }
 }
@@ -103,7 +118,7 @@ unsafe extern "C" fn trap<const CAUSE: u32>() {
 }
 
 extern "C" fn report(caller: &Caller, cause: u32) {
-    loader().control().report.begin(Cause::from_word(cause).unwrap_or(Cause::Site), caller.words);
+    loader().begin_report(Cause::from_word(cause).unwrap_or(Cause::Site), caller.words);
     caller.trace();
 }
 
@@ -138,14 +153,19 @@ unsafe extern "C" fn evaluate() {
     naked_asm!("push {{r12, lr}}; bl {}; pop {{r12, pc}}", sym ops::evaluate)
 }
 
-/// Turns a fault in a program into a trap, and tells whether one was running.
-pub fn recover(interrupted: &mut Interrupted) -> bool {
+/// Turns a fault in the program into a trap, and tells whether it was one. A handler of the firmware's that has
+/// broken into the program runs as another exception.
+pub(crate) fn recover(interrupted: &mut Interrupted) -> bool {
     const STATUS: u32 = 0xE000_ED28;
     const BUS_ADDRESS: u32 = 0xE000_ED38;
+    let landing = LANDING.load(Relaxed);
+    if landing == 0 || MEMORY.load::<u32>(landing + 8) != interrupted.status & 0x1FF {
+        return false;
+    }
     let status: u32 = MEMORY.load(STATUS);
     (interrupted.registers[0], interrupted.registers[1]) = (status, MEMORY.load(BUS_ADDRESS));
     MEMORY.store(STATUS, status);
     (interrupted.r12, interrupted.pc) =
         (interrupted.pc + 2, trap::<{ Cause::HardwareFault as u32 }> as *const () as u32 & !1);
-    LANDING.load(Relaxed) != 0
+    true
 }

@@ -2,12 +2,12 @@
 
 use autolive_vm::loader::Unwound;
 
-use crate::Interrupted;
+use crate::fault::Interrupted;
 
 /// Each way of access is four bytes of `attempt`.
 const ACCESSES: u32 = 6;
 
-pub fn access(address: u32, bytes: u32, value: Option<u32>) -> Result<u32, Unwound> {
+pub(crate) fn access(address: u32, bytes: u32, value: Option<u32>) -> Result<u32, Unwound> {
     let offset = (bytes / 2 + if value.is_some() { 3 } else { 0 }) * 4;
     // SAFETY: the offset is that of one of `attempt`'s ways, each of which is a function of this type.
     let way: extern "C" fn(u32, u32, u32) -> u64 =
@@ -31,7 +31,7 @@ unsafe extern "C" fn attempt() {
 }
 
 /// Tells whether the fault was in `attempt`.
-pub fn recover(interrupted: &mut Interrupted) -> bool {
+pub(crate) fn recover(interrupted: &mut Interrupted) -> bool {
     let is_ours = interrupted.pc.wrapping_sub(attempt as *const () as u32 & !1) < ACCESSES * 4 + 6;
     if is_ours {
         (interrupted.registers[1], interrupted.pc) = (1, interrupted.lr & !1);

@@ -1,0 +1,191 @@
+//! A value from a snapshot, as a program would write it and as JSON.
+
+use anyhow::Result;
+use autolive_ir::shape::{CONTENT, Field, Kind, LIST_DATA, LIST_LEN, LIST_SIZE, Number, Role, SECOND_WORD, Type};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Place;
+use super::snapshot::{At, Reader};
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Reading {
+    pub text: String,
+    pub value: Value,
+}
+
+/// Beyond these, the rest is left out, so that a watch stays quick on a slow probe.
+const MOST_BYTES: u32 = 1024;
+const MOST_ELEMENTS: u32 = 64;
+const MOST_OBJECTS: u32 = 48;
+
+pub(crate) fn show(place: &Place, reader: &mut Reader) -> Result<Reading> {
+    let root = reader.root(place.address, place.ty.size.min(MOST_BYTES))?;
+    Shower { reader, objects: 0 }.show(root, place.ty)
+}
+
+struct Shower<'a, 'b> {
+    reader: &'a mut Reader<'b>,
+    objects: u32,
+}
+
+fn rest() -> Reading {
+    Reading { text: "…".into(), value: Value::Null }
+}
+
+fn plain(text: impl ToString, value: impl Into<Value>) -> Reading {
+    Reading { text: text.to_string(), value: value.into() }
+}
+
+fn joined<'a>(parts: impl IntoIterator<Item = &'a Reading>) -> String {
+    Vec::from_iter(parts.into_iter().map(|part| &*part.text)).join(", ")
+}
+
+fn sequence(parts: Vec<Reading>) -> Reading {
+    plain(format!("[{}]", joined(&parts)), Vec::from_iter(parts.into_iter().map(|part| part.value)))
+}
+
+fn number(number: Number, bits: u64) -> Reading {
+    match number {
+        Number::Int { bits: width, signed: true } => {
+            let value = (bits << (64 - width)) as i64 >> (64 - width);
+            plain(value, value)
+        }
+        Number::Int { .. } => plain(bits, bits),
+        // By way of its text, so that 0.1 does not gain digits.
+        Number::Float => {
+            plain(f32::from_bits(bits as u32), f32::from_bits(bits as u32).to_string().parse::<f64>().ok())
+        }
+        Number::Double => plain(f64::from_bits(bits), f64::from_bits(bits)),
+    }
+}
+
+impl Shower<'_, '_> {
+    fn object(&mut self, pointer: At, size: u32) -> Result<Option<At>> {
+        self.objects += 1;
+        if self.objects > MOST_OBJECTS { Ok(None) } else { self.reader.follow(pointer, 0, size.min(MOST_BYTES)) }
+    }
+
+    fn show(&mut self, at: Option<At>, ty: Type) -> Result<Reading> {
+        let Some(at) = at else { return Ok(rest()) };
+        let bits = |size| self.reader.bits(at, size);
+        let found = match ty.kind() {
+            Kind::Bool => bits(1).map(|bits| plain(bits != 0, bits != 0)),
+            Kind::Char => {
+                bits(4).and_then(|bits| char::from_u32(bits as u32)).map(|c| plain(format!("{c:?}"), c.to_string()))
+            }
+            &Kind::Number(own) => bits(own.size()).map(|bits| number(own, bits)),
+            Kind::Text => self.text(at)?,
+            &Kind::Array { element, len } => Some(sequence(self.elements(at, ty.part(element), len, Self::whole)?)),
+            Kind::List { .. } => self.list(at, ty, Self::whole)?.map(sequence),
+            Kind::Record { fields, .. } => {
+                Some(self.fields(at, ty, if ty.name.starts_with(['(', '{']) { "" } else { &ty.name }, fields)?)
+            }
+            Kind::Choice { tag, variants } => {
+                match bits(tag.size()).and_then(|stored| super::variant(variants, *tag, stored)) {
+                    Some(variant) if ty.name.starts_with('?') => Some(match variant.fields.first() {
+                        Some(content) => self.show(Some(at.plus(content.offset)), ty.part(content.shape))?,
+                        None => plain("None", Value::Null),
+                    }),
+                    Some(variant) if variant.fields.is_empty() => Some(plain(&variant.name, &*variant.name)),
+                    Some(variant) => {
+                        let Reading { text, value } = self.fields(at, ty, &variant.name, &variant.fields)?;
+                        Some(plain(text, json!({ &*variant.name: value })))
+                    }
+                    None => None,
+                }
+            }
+            Kind::Object(object) => match (self.object(at, object.size)?, &object.role, object.fields.first()) {
+                (Some(start), Role::Map(_), _) => self.entries(start, ty)?.map(|entries| {
+                    let text = entries.iter().map(|[key, value]| format!("{}: {}", key.text, value.text));
+                    let key = |key: Reading| key.value.as_str().map_or(key.text, str::to_owned);
+                    let text = format!("{{{}}}", Vec::from_iter(text).join(", "));
+                    plain(
+                        text,
+                        serde_json::Map::from_iter(entries.into_iter().map(|[name, value]| (key(name), value.value))),
+                    )
+                }),
+                (Some(start), Role::Set, Some(map)) => {
+                    let (pointer, map) = (start.plus(map.offset), ty.part(map.shape));
+                    let entries =
+                        self.object(pointer, CONTENT + 12)?.map(|start| self.entries(start, map)).transpose()?;
+                    entries.flatten().map(|entries| sequence(entries.into_iter().map(|[key, _]| key).collect()))
+                }
+                (Some(start), _, Some(only)) => Some(self.show(Some(start.plus(only.offset)), ty.part(only.shape))?),
+                _ => None,
+            },
+            Kind::Closure | Kind::Boxed => Some(plain(format!("<{}>", ty.name), Value::Null)),
+        };
+        Ok(found.unwrap_or_else(rest))
+    }
+
+    fn whole(&mut self, at: Option<At>, ty: Type) -> Result<Option<Reading>> {
+        self.show(at, ty).map(Some)
+    }
+
+    fn text(&mut self, pointer: At) -> Result<Option<Reading>> {
+        let Some(len) = self.object(pointer, CONTENT)?.and_then(|header| self.reader.word(header.plus(SECOND_WORD)))
+        else {
+            return Ok(None);
+        };
+        let shown = len.min(MOST_BYTES / 4);
+        let start = self.reader.follow_growing(pointer, 0, CONTENT + shown, 4)?;
+        Ok(start.and_then(|start| self.reader.bytes(start.plus(CONTENT), shown)).map(|bytes| {
+            let text = String::from_utf8_lossy(bytes);
+            plain(format!("{text:?}{}", if shown < len { "…" } else { "" }), text)
+        }))
+    }
+
+    /// `show` is given no position for the elements that are left out.
+    fn elements<T>(
+        &mut self,
+        first: At,
+        element: Type,
+        len: u32,
+        show: impl Fn(&mut Self, Option<At>, Type) -> Result<Option<T>>,
+    ) -> Result<Vec<T>> {
+        let shown = len.min(MOST_ELEMENTS).min((MOST_BYTES / element.size.max(1)).max(1));
+        let positions =
+            (0..shown).map(|index| Some(first.plus(index * element.size))).chain((shown < len).then_some(None));
+        positions.filter_map(|at| show(self, at, element).transpose()).collect()
+    }
+
+    fn list<T>(
+        &mut self,
+        pointer: At,
+        ty: Type,
+        show: impl Fn(&mut Self, Option<At>, Type) -> Result<Option<T>>,
+    ) -> Result<Option<Vec<T>>> {
+        let (Some(list), &Kind::List { element, .. }) = (self.object(pointer, LIST_SIZE)?, ty.kind()) else {
+            return Ok(None);
+        };
+        let (element, len) = (ty.part(element), self.reader.word(list.plus(LIST_LEN)).unwrap_or(0));
+        let bytes = len.min(MOST_ELEMENTS).saturating_mul(element.size).min(MOST_BYTES);
+        let first = self.reader.follow_growing(list.plus(LIST_DATA), 0, bytes, element.size)?;
+        first.map(|first| self.elements(first, element, len, show)).transpose()
+    }
+
+    fn entries(&mut self, object: At, map: Type) -> Result<Option<Vec<[Reading; 2]>>> {
+        let Some((list, _, parts)) = super::entries(map) else { return Ok(None) };
+        self.list(object.plus(list.offset), map.part(list.shape), |this, at, entry| {
+            if at.is_some_and(|at| this.reader.word(at) == Some(0)) {
+                return Ok(None);
+            }
+            let [key, value] = parts.map(|part| this.show(at.map(|at| at.plus(part.offset)), entry.part(part.shape)));
+            Ok(Some([key?, value?]))
+        })
+    }
+
+    fn fields(&mut self, at: At, ty: Type, name: &str, fields: &[Field]) -> Result<Reading> {
+        let parts = fields.iter().map(|field| self.show(Some(at.plus(field.offset)), ty.part(field.shape)));
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        if fields.first().is_none_or(|first| matches!(&*first.name, "0" | "_0")) {
+            let text = format!("{name}({})", joined(&parts));
+            return Ok(plain(text, Vec::from_iter(parts.into_iter().map(|part| part.value))));
+        }
+        let text =
+            Vec::from_iter(fields.iter().zip(&parts).map(|(field, part)| format!("{}: {}", field.name, part.text)));
+        let values = fields.iter().zip(parts).map(|(field, part)| (field.name.to_string(), part.value));
+        Ok(plain(format!("{name} {{ {} }}", text.join(", ")).trim_start(), serde_json::Map::from_iter(values)))
+    }
+}
