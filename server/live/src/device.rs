@@ -82,6 +82,14 @@ impl Device {
         [version, capabilities, ram_end, store[0], store[1], interface]
     }
 
+    /// After a reset, which may have come of flashing it by other means.
+    pub(crate) fn ensure_same_firmware(&mut self) -> Result<()> {
+        if self.read(field!(self, identity))? != self.stored_identity() {
+            bail!("the board has other firmware now; start again");
+        }
+        Ok(())
+    }
+
     pub(crate) fn set_nonce(&mut self, nonce: u32) -> Result<()> {
         self.set(field!(self, status.nonce), nonce)
     }

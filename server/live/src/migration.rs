@@ -125,7 +125,14 @@ impl<'a> Migration<'a> {
             }
             _ => {
                 let function = self.function(("migrate", Some(old), Some(new)), |this, code, [to, from]| {
-                    this.convert_parts(code, (Address::data(to), new), (Address::data(from), old)).map(|()| None)
+                    let end = code.block();
+                    if old.kind().may_be_cleared() {
+                        let first = code.load_word(Address::data(from));
+                        code.unless(first, end);
+                    }
+                    this.convert_parts(code, (Address::data(to), new), (Address::data(from), old))?;
+                    code.fall_into(end);
+                    Ok(None)
                 })?;
                 let args = vec![code.pointer(to), code.pointer(from)];
                 code.call(function, args, None);
@@ -137,19 +144,12 @@ impl<'a> Migration<'a> {
     fn convert_parts(&mut self, code: &mut Code, target: (Address, Type<'a>), source: (Address, Type<'a>)) -> Written {
         let ((to, new), (from, old)) = (target, source);
         match (old.kind(), new.kind()) {
-            (Kind::Record { fields: before, is_sparse }, Kind::Record { fields: after, .. }) => {
+            (Kind::Record { fields: before, .. }, Kind::Record { fields: after, .. }) => {
                 let is_kin = |field: &Field| after.iter().any(|other| other.name == field.name);
                 if old.name != new.name && !before.iter().any(is_kin) {
                     return Err(mismatch(old, new));
                 }
-                let end = code.block();
-                if *is_sparse {
-                    let first = code.load_word(from);
-                    code.unless(first, end);
-                }
-                self.convert_fields(code, &old.name, (to, new, after), (from, old, before))?;
-                code.fall_into(end);
-                Ok(())
+                self.convert_fields(code, &old.name, (to, new, after), (from, old, before))
             }
             (Kind::Choice { .. }, Kind::Choice { .. }) => self.convert_variant(code, target, source),
             (Kind::Array { .. } | Kind::List { .. }, Kind::Array { .. } | Kind::List { .. }) => {

@@ -46,9 +46,10 @@ pub struct Session {
     state: State,
     pending: Option<Pending>,
     pulse: Pulse,
-    /// When to look at the stack for old code that is still running, and the count of rests at the patch.
+    /// The time of the last patch and the count of rests then, until the stack has been looked at for old code.
     inspection: Option<(Instant, u32)>,
     needs_sweep: bool,
+    silent_since: Option<Instant>,
     output: Output,
     /// The imports that the user has been told nothing supplies.
     unsupplied: Vec<Arc<str>>,
@@ -87,6 +88,8 @@ pub enum Ending {
 
 /// How long `print` waits for a host on a real board, in milliseconds.
 const PATIENCE: u32 = 200;
+/// Longer than firmware takes to start its loader.
+const SILENCE: Duration = Duration::from_secs(5);
 
 impl Session {
     pub fn new(link: Box<dyn Link>, options: &Options) -> Result<Session> {
@@ -108,6 +111,7 @@ impl Session {
             pulse: Pulse::new(0),
             inspection: None,
             needs_sweep: false,
+            silent_since: None,
             output: Output::default(),
             unsupplied: Vec::new(),
             traps: 0,
@@ -320,7 +324,13 @@ impl Session {
 
     /// Takes the output, so that the program never waits for room while the host waits for it.
     fn drain(&mut self) -> Result<Option<Status<u32>>> {
-        let Some(status) = self.device.status()? else { return Ok(None) };
+        let Some(status) = self.device.status()? else {
+            if self.silent_since.get_or_insert_with(Instant::now).elapsed() > SILENCE {
+                return Err(anyhow!("its loader does not answer").context(crate::Lost));
+            }
+            return Ok(None);
+        };
+        self.silent_since = None;
         // After a reset the counts are another program's.
         if status.nonce != self.ledger.nonce || status.nonce == 0 {
             return Ok(Some(status));
@@ -363,6 +373,7 @@ impl Session {
             // A core that falls asleep in the middle of a read can give zeros for the rest.
             if self.device.status()?.is_some_and(|again| !is_own(&again, &self.ledger) && again.nonce == status.nonce) {
                 self.forget();
+                self.device.ensure_same_firmware()?;
                 self.happenings.push(Happening::Reset);
             }
             return Ok(());
@@ -412,6 +423,7 @@ impl Session {
         if !self.device.link.reconnect()? {
             return Ok(false);
         }
+        self.silent_since = None;
         // Whatever was asked for may or may not have been done.
         let fate = self.settle(None)?;
         if let Some(pending) = self.pending.take() {

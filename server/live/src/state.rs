@@ -20,9 +20,16 @@ fn is_named(name: &str, ending: &str) -> bool {
     name.strip_suffix(ending).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
+fn some_names(places: &[Place]) -> String {
+    const MOST: usize = 12;
+    let names = places.iter().take(MOST).map(|place| place.name.rsplit('.').next().unwrap_or_default());
+    let names = Vec::from_iter(names.chain((places.len() > MOST).then_some("…")));
+    if names.is_empty() { String::new() } else { format!("; it has {}", names.join(", ")) }
+}
+
 impl Ledger {
     /// The variables that the program's authors wrote.
-    pub(crate) fn places(&self) -> Vec<Place<'_>> {
+    fn places(&self) -> Vec<Place<'_>> {
         let current = self.variables.values().filter(|placed| placed.life == Life::Current);
         let own = current.filter(|placed| placed.variable.initialiser.is_some());
         let mut places = Vec::from_iter(own.map(|placed| Place {
@@ -39,7 +46,7 @@ impl Ledger {
         let mut places = self.places();
         let ends = path.match_indices(['.', '[']).map(|(at, _)| at).chain([path.len()]);
         let end = ends.rev().find(|&end| places.iter().any(|place| is_named(&place.name, &path[..end])));
-        let end = end.ok_or_else(|| format!("the running program has no variable `{path}`"))?;
+        let end = end.ok_or_else(|| format!("the running program has no variable `{path}`{}", some_names(&places)))?;
         let is_exact = places.iter().any(|place| place.name == path[..end]);
         places.retain(|place| if is_exact { place.name == path[..end] } else { is_named(&place.name, &path[..end]) });
         if places.len() > 1 {
@@ -69,7 +76,7 @@ impl<'a> Place<'a> {
             (Kind::List { .. } | Kind::Object(_), _) => {
                 Err(format!("`{name}` lies on the heap, so it can only be named whole"))
             }
-            _ => Err(format!("`{name}` is a `{}`, which has no `{}`", ty.name, part.trim_end_matches(']'))),
+            _ => Err(format!("`{name}` has the type `{}`, which has no `{}`", ty.name, part.trim_end_matches(']'))),
         }
     }
 }

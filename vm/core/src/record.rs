@@ -48,6 +48,11 @@ pub struct Move {
     pub len: u32,
 }
 
+impl Move {
+    /// In place of a pointer: the bytes are cleared.
+    pub const CLEAR: u32 = 1;
+}
+
 #[cfg(feature = "host")]
 #[derive(Default)]
 pub struct Draft<'a> {

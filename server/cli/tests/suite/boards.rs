@@ -4,9 +4,10 @@ use std::fs;
 use std::process::Command;
 
 use autolive_image::Build;
-use autolive_live::boards::{Chip, qemu};
+use autolive_live::boards::{Chip, firmware, qemu};
 use autolive_live::{EngineChoice, Patch};
 
+use crate::clients::Client;
 use crate::rig::Rig;
 use crate::support::{autolive, database, deep, has, has_qemu, image, options, repository, transcript, with_session};
 
@@ -86,6 +87,42 @@ fn memory_maps_come_from_the_chip_database() {
     assert_eq!(map("nRF52840_xxAA"), Ok((0, 0x2000_0000, 256, true)));
     assert_eq!(map("STM32G071RBTx"), Ok((0x0800_0000, 0x2000_0000, 36, false)));
     assert!(map("STM32F405XYZ").unwrap_err().contains("such as STM32F405"));
+}
+
+/// None of these has been run on its board.
+#[test]
+fn the_blinkers_run_on_the_simulator_and_their_firmware_builds() {
+    for name in ["STM32F401RETx", "nRF52840_xxAA", "RP2040", "nRF51822_xxAA"] {
+        let folder = Client::folder(&[]);
+        assert!(autolive().args(["new", ".", "--board", name]).current_dir(&folder).output().unwrap().status.success());
+        let mut client = Client::in_folder(folder, &["live", "--format", "json", "--board", "sim"]);
+        assert_eq!(client.output(), "blink 1");
+        if !has_qemu() {
+            continue;
+        }
+        let chip = Chip::named(name).unwrap();
+        let segments = firmware::stock(&chip, firmware::stock_features(&chip), &()).unwrap().segments;
+        let at = |address: u32| &segments.iter().find(|(start, _)| *start == address).unwrap().1;
+        assert_eq!(at(chip.vector_table())[..4], chip.ram.end.to_le_bytes());
+        if name == "RP2040" {
+            // Its boot ROM checks the first 256 bytes with this CRC, which gives zero when it covers itself.
+            let (code, sum) = at(0x1000_0000).split_at(252);
+            let shift = |crc: u32, _| crc << 1 ^ if crc >> 31 == 1 { 0x04C1_1DB7 } else { 0 };
+            assert_eq!(
+                code.iter()
+                    .chain(sum.iter().rev())
+                    .fold(!0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte) << 24, shift)),
+                0
+            );
+        }
+    }
+}
+
+#[test]
+fn boards_lists_machines_and_chips() {
+    let listed = |text: &str| String::from_utf8(autolive().args(["boards", text]).output().unwrap().stdout).unwrap();
+    assert!(listed("f401re").contains("\n  STM32F401RETx\n") && listed("microbit").contains("\n  qemu:microbit "));
+    assert!(listed("no such thing").ends_with("Chips:\n  (none matches)\n"));
 }
 
 /// Both sides count with the same clock, in the same machine. Run it with `--nocapture` for the figures.

@@ -67,9 +67,13 @@ fn a_wrong_name_or_value_is_explained_and_changes_nothing() {
     let mut rig = Rig::on("sim", &format!("{DECLARATIONS}fn main() {{ var best = 1; loop {{ sleep_ms(best) }} }}"));
     rig.until(|rig| (rig.read("main.main.best") == "1").then_some(()));
     let cases = [
-        ("gain", "1", "the running program has no variable `gain`"),
+        (
+            "gain",
+            "1",
+            "the running program has no variable `gain`; it has best, by_name, gains, grid, hook, jobs, best, many, pair, seen, window",
+        ),
         ("best", "1", "`best` could be `main.best` or `main.main.best`"),
-        ("gains.q", "1", "`main.gains` is a `Gains`, which has no `q`"),
+        ("gains.q", "1", "`main.gains` has the type `Gains`, which has no `q`"),
         ("grid[2]", "1", "`main.grid` has 2 elements"),
         ("jobs[0]", "Idle", "`main.jobs` lies on the heap, so it can only be named whole"),
         ("grid[0][0]", "128", "expected a value of the type `i8` at `128`"),

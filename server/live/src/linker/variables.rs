@@ -161,8 +161,12 @@ impl<'a> Linker<'a> {
                 // At most the description of its type's defaults differs, which the target knows nothing of.
                 self.ledger.variables.insert(variable.id.clone(), now);
             }
+            // A set-up that ends early leaves some without a value, and what holds counts must be safe to release.
+            if earlier.is_none() && (new.is_none() || self.starts() && variable.releaser().is_some()) {
+                self.zero(address, variable.size());
+            }
             let origin = match earlier {
-                None if new.is_none() => self.zero(address, variable.size()).map(|()| Origin::Itself)?,
+                None if new.is_none() => Origin::Itself,
                 Some(_) if life == Some(Life::Current) && !is_edited => Origin::Itself,
                 Some(earlier) if !is_edited => Origin::Predecessor(earlier),
                 _ => Origin::Initialiser,
@@ -172,15 +176,12 @@ impl<'a> Linker<'a> {
         Ok(arrivals)
     }
 
-    fn zero(&mut self, address: u32, size: u32) -> Result<(), Refusal> {
-        let (len, zeros) = (padded(size as usize), vec![0; padded(size as usize) as usize / 4]);
-        if let Goal::Store { .. } = self.goal {
-            let offset = self.write_constant(zeros, Vec::new(), Content::Other)?;
-            self.moves.push(Move { to: address, pointer: 0, offset, len });
-        } else {
-            self.plan.writes.push((address, zeros));
+    fn zero(&mut self, address: u32, size: u32) {
+        let len = padded(size as usize);
+        match self.moves.last_mut() {
+            Some(last) if last.pointer == Move::CLEAR && last.to + last.len == address => last.len += len,
+            _ => self.moves.push(Move { to: address, pointer: Move::CLEAR, offset: 0, len }),
         }
-        Ok(())
     }
 
     /// Gives those whose values are to be released.
@@ -204,7 +205,8 @@ impl<'a> Linker<'a> {
 
     fn scratch(&mut self) -> Result<u32, Refusal> {
         let address = self.take_ram(SCRATCH_SIZE, Content::Other)?;
-        self.zero(address, SCRATCH_SIZE).map(|()| address)
+        self.zero(address, SCRATCH_SIZE);
+        Ok(address)
     }
 
     fn routine<'m>(

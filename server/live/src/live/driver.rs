@@ -168,7 +168,7 @@ impl<D> Driver<'_, D> {
                     self.watches.push((name, None));
                     self.next_sample = Instant::now();
                 }
-                Err(why) => self.notice(&format!("{why}{}", self.variables_hint())),
+                Err(why) => self.notice(&why),
             },
             Update::Unwatch(path) => {
                 let name = path.map(|path| self.session.resolve(&path).unwrap_or(path));
@@ -187,16 +187,6 @@ impl<D> Driver<'_, D> {
             Update::WatchStatus => self.status = Some((Instant::now(), None)),
         }
         Ok(())
-    }
-
-    fn variables_hint(&self) -> String {
-        let names = self.session.variables();
-        let more = if names.len() > 12 { ", …" } else { "" };
-        if names.is_empty() {
-            String::new()
-        } else {
-            format!("; it has {}{more}", names[..names.len().min(12)].join(", "))
-        }
     }
 
     fn do_duty(&mut self) -> Result<()> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use autolive_vm::control::{Outcome, Request, State};
 use autolive_vm::record;
 
-use super::patching::STATE_GRACE;
+use super::patching::{LINGERING, STATE_GRACE};
 use super::requests::GRACE;
 use super::{Happening, Session};
 use crate::ledger::Reference;
@@ -17,19 +17,20 @@ pub(super) struct Pulse {
     since: Instant,
     /// Of the stretches that ended by themselves.
     longest: Duration,
+    /// Whether a patch has come during this one, and may be what ends it.
+    pub is_patched: bool,
 }
 
 impl Pulse {
     pub(super) fn new(rests: u32) -> Pulse {
-        Pulse { rests, since: Instant::now(), longest: Duration::ZERO }
+        Pulse { rests, since: Instant::now(), longest: Duration::ZERO, is_patched: false }
     }
 
     pub(super) fn feel(&mut self, rests: u32) {
         if rests != self.rests {
-            *self = Pulse {
-                longest: self.longest.max(self.since.elapsed()).min(Duration::from_secs(30)),
-                ..Pulse::new(rests)
-            };
+            let stretch =
+                if self.is_patched { Duration::ZERO } else { self.since.elapsed().min(Duration::from_secs(30)) };
+            *self = Pulse { longest: self.longest.max(stretch), ..Pulse::new(rests) };
         }
     }
 
@@ -60,7 +61,12 @@ impl Session {
 
     /// Some time after a patch, deals with the frames that have kept it from taking effect.
     pub(super) fn look_for_old_frames(&mut self) -> Result<()> {
-        let Some((_, rests)) = self.inspection.take_if(|(time, _)| *time <= Instant::now()) else { return Ok(()) };
+        let is_due = |&mut (patched, rests): &mut (Instant, u32)| match self.pulse.rests == rests {
+            // The new code has a moment to end the loop by itself.
+            true => self.pulse.has_stopped() && patched.elapsed() > Duration::from_millis(100),
+            false => patched.elapsed() > LINGERING,
+        };
+        let Some((_, rests)) = self.inspection.take_if(is_due) else { return Ok(()) };
         if self.ledger.lingering.is_empty() || !matches!(self.state, State::SettingUp | State::Looping | State::Ended) {
             return Ok(());
         }
@@ -71,7 +77,7 @@ impl Session {
             .filter_map(|&address| self.ledger.code(address));
         let mut edited = Vec::from_iter(old.filter(|code| code.is_authored).map(|code| code.id.name.clone()));
         edited.dedup();
-        if self.pulse.rests == rests && self.pulse.has_stopped() && !frames.is_empty() {
+        if self.pulse.rests == rests && !frames.is_empty() {
             // That costs the state, so it is only for a loop that cannot end by itself.
             if self.state == State::SettingUp && !edited.is_empty() && !self.may_be_waiting(&frames) {
                 self.happenings.push(Happening::Stuck(innermost));

@@ -44,7 +44,7 @@ pub(super) struct Pending {
 /// A commit that changes state waits this long, since the frames that it would break into may hold the old values.
 pub(super) const STATE_GRACE: Duration = Duration::from_secs(2);
 /// A function that is still on the stack this long after a patch is taken not to return.
-const LINGERING: Duration = Duration::from_millis(1500);
+pub(super) const LINGERING: Duration = Duration::from_millis(1500);
 
 impl Session {
     /// A later `poll` tells what comes of it. An earlier offer that still waits is withdrawn.
@@ -229,8 +229,9 @@ impl Session {
             self.notice("a round of the main loop did not end, and was cut short".into());
             self.pulse = Pulse::new(self.pulse.rests);
         }
-        let delay = if self.pulse.has_stopped() { Duration::from_millis(100) } else { LINGERING };
-        self.inspection = Some((Instant::now() + delay, self.pulse.rests));
+
+        self.inspection = Some((Instant::now(), self.pulse.rests));
+        self.pulse.is_patched = true;
         self.resume();
     }
 

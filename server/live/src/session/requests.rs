@@ -109,14 +109,13 @@ impl Session {
 
     pub(super) fn status(&mut self) -> Result<Status<u32>> {
         let start = Instant::now();
-        while start.elapsed() < Duration::from_secs(10) {
+        loop {
             if let Some(status) = self.drain()? {
                 return Ok(status);
             }
             self.ensure_wanted(start)?;
             self.device.link.wait(Duration::from_millis(1));
         }
-        Err(anyhow::anyhow!("its loader does not answer").context(crate::Lost))
     }
 
     pub(super) fn send_record(&mut self, address: u32) -> Result<()> {

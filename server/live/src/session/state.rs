@@ -43,11 +43,6 @@ const DOUBTFUL_BLOCKS: usize = 64;
 const NOT_NOW: &str = "a patch is waiting for the program";
 
 impl Session {
-    /// The names of the variables.
-    pub fn variables(&self) -> Vec<String> {
-        self.ledger.places().into_iter().map(|place| place.name).collect()
-    }
-
     /// The full name of a variable or a part of one.
     pub fn resolve(&self, path: &str) -> Result<String, String> {
         self.ledger.place(path).map(|place| place.name)
@@ -67,6 +62,7 @@ impl Session {
         let found = self.ledger.place(path).and_then(|place| Ok((parse(text, place.ty)?, place)));
         let (value, place) = match found {
             Ok(_) if self.is_patching() => return Ok(Err(NOT_NOW.into())),
+            Ok(_) if !self.can_patch() => return Ok(Err("the program is not running".into())),
             Ok(found) => found,
             Err(why) => return Ok(Err(why)),
         };

@@ -41,7 +41,12 @@ impl<P: Platform> Loader<P> {
     /// has gone away costs one wait.
     fn wait_for_reader(&self) -> bool {
         let patience = &self.control().settings.patience;
-        let start = self.platform.micros();
+        let (start, is_masked) = (self.platform.micros(), P::mask_interrupts(self));
+        self.restore_interrupts(is_masked);
+        // The firmware's clock may stand still while interrupts are masked.
+        if is_masked && patience.get() != u32::MAX {
+            return false;
+        }
         self.platform.announce();
         while self.output_room() == 0 && !self.is_in_interrupt() && !matches!(self.pending(), Some((Request::Stop, _)))
         {

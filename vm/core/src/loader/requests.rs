@@ -223,8 +223,10 @@ impl<P: Platform> Loader<P> {
         for record::Move { to, pointer, offset, len } in record.moves(self.memory) {
             let base: u32 = if pointer & 3 == 0 && bounds.room(pointer) >= 4 { self.memory.load(pointer) } else { 0 };
             let from = base.wrapping_add(offset);
-            if bounds.ram.contains(&to) {
-                self.memory.copy(to, from, len.min(bounds.room(from)).min(bounds.ram.end - to));
+            match len.min(bounds.ram.end.wrapping_sub(to)) {
+                _ if !bounds.ram.contains(&to) => {}
+                len if pointer == record::Move::CLEAR => self.memory.clear(to, len),
+                len => self.memory.copy(to, from, len.min(bounds.room(from))),
             }
         }
     }
