@@ -26,6 +26,7 @@ pub(crate) struct Layout {
     pub reserved_slots: u32,
     pub output: Range<u32>,
     pub zone: Range<u32>,
+    has_mailbox: bool,
     pub heap: Range<u32>,
     pub stack_bottom: u32,
 }
@@ -77,6 +78,12 @@ impl Layout {
         let heap = zone.end..zone.end + heap as u32;
         // The stack takes what the others leave, up to a size that a runaway recursion fills quickly.
         let stack_bottom = heap.end.max(ram.end.saturating_sub(stack.max(1 << 26)));
-        Ok(Layout { sizes, control: ram.start, slots, reserved_slots, output, zone, heap, stack_bottom })
+        let has_mailbox = fixed_size.is_none();
+        Ok(Layout { sizes, control: ram.start, slots, reserved_slots, output, zone, has_mailbox, heap, stack_bottom })
+    }
+
+    /// The start of a live program's hot zone. It is kept for small records, so that those fit however full the rest is.
+    pub(crate) fn mailbox(&self) -> Range<u32> {
+        self.zone.start..self.zone.end.min(self.zone.start + if self.has_mailbox { 128 } else { 0 })
     }
 }

@@ -18,7 +18,7 @@ pub(crate) fn padded(len: usize) -> u32 {
 
 impl Zone {
     pub(crate) fn new(range: Range<u32>) -> Zone {
-        Zone { free: BTreeMap::from([(range.start, range.len() as u32)]) }
+        Zone { free: BTreeMap::from_iter((!range.is_empty()).then(|| (range.start, range.len() as u32))) }
     }
 
     pub(crate) fn free_bytes(&self) -> u32 {

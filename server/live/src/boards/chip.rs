@@ -85,6 +85,12 @@ impl Chip {
         if self.target.name.starts_with("RP2040") { &rp2040_boot2::BOOT_LOADER_GENERIC_03H } else { &[] }
     }
 
+    /// Some chips have further stretches of flash, such as for their settings.
+    pub(super) fn holds_in_flash(&self, address: u32) -> bool {
+        let mut others = self.target.memory_map.iter().filter_map(MemoryRegion::as_nvm_region);
+        self.flash.contains(&address) || others.any(|other| other.range.contains(&address.into()))
+    }
+
     pub fn vector_table(&self) -> u32 {
         self.flash.start + self.boot_header().len() as u32
     }

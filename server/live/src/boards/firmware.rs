@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use autolive_base::Hash;
 use include_dir::{Dir, DirEntry, include_dir};
-use object::read::elf::{ElfFile32, ProgramHeader};
-use object::{Endianness, Object, ObjectSymbol};
+use object::read::elf::{ElfFile32, ElfSection32, ProgramHeader};
+use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 
 use super::{Chip, Dialogue, Options};
 
@@ -61,7 +61,7 @@ fn files() -> Vec<(PathBuf, &'static [u8])> {
 pub(super) fn provide(chip: &Chip, options: &Options) -> Result<Firmware> {
     let Some(path) = &options.firmware else { return stock(chip, stock_features(chip), &*options.dialogue) };
     let firmware = read(path.clone())?;
-    if !firmware.segments.iter().any(|(address, _)| chip.flash.contains(address)) {
+    if firmware.segments.is_empty() || !firmware.segments.iter().all(|(address, _)| chip.holds_in_flash(*address)) {
         bail!(
             "{} is not linked for the flash of the {}, which starts at {:#x}",
             path.display(),
@@ -227,8 +227,15 @@ fn read(path: PathBuf) -> Result<Firmware> {
     let control = control
         .with_context(|| format!("{} does not hold the loader, or has no symbols", path.display()))?
         .address() as u32;
-    let loaded = elf.elf_program_headers().iter().filter(|header| header.p_type(elf.endian()) == object::elf::PT_LOAD);
-    let segments = loaded
-        .filter_map(|header| Some((header.p_paddr(elf.endian()), header.data(elf.endian(), &*bytes).ok()?.to_vec())));
-    Ok(Firmware { control, segments: segments.filter(|(_, data)| !data.is_empty()).collect(), path })
+    // A segment can start with the file's own headers, which have no place in flash, so only its sections are taken.
+    let segment = |section: ElfSection32<Endianness>| {
+        let (offset, _) = section.file_range().filter(|&(_, len)| len > 0)?;
+        let header = elf.elf_program_headers().iter().find(|header| {
+            let (start, len) = header.file_range(elf.endian());
+            header.p_type(elf.endian()) == object::elf::PT_LOAD && (start..start + len).contains(&offset)
+        })?;
+        let within = offset as u32 - header.p_offset(elf.endian());
+        Some((header.p_paddr(elf.endian()).checked_add(within)?, section.data().ok()?.to_vec()))
+    };
+    Ok(Firmware { control, segments: elf.sections().filter_map(segment).collect(), path })
 }

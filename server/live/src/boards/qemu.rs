@@ -77,8 +77,10 @@ impl Virtual {
 }
 
 fn overlay((start, flash): &mut (u32, Vec<u8>), segments: &[Segment]) {
-    for (address, bytes) in segments {
-        let at = address.saturating_sub(*start) as usize;
+    // No machine has more flash, and what lies beyond is settings that QEMU does not model.
+    const MOST: u32 = 4 << 20;
+    for (address, bytes) in segments.iter().filter(|(address, _)| address.wrapping_sub(*start) < MOST) {
+        let at = (address - *start) as usize;
         flash.resize(flash.len().max(at + bytes.len()), 0xFF);
         flash[at..][..bytes.len()].copy_from_slice(bytes);
     }

@@ -203,6 +203,19 @@ impl Session {
         self.exchange_with(flags, (&[], len), &moves, times)
     }
 
+    /// It need not be marked as taken: nothing else is staged before a request is answered or withdrawn.
+    fn room_for(&mut self, len: u32) -> Result<Option<u32>> {
+        let mailbox = self.ledger.layout.mailbox();
+        if len as usize <= mailbox.len() {
+            return Ok(Some(mailbox.start));
+        }
+        if self.needs_sweep {
+            self.sweep()?;
+        }
+        let zone = &mut self.ledger.zone;
+        Ok(zone.take_for_transfer(len).inspect(|&start| zone.give_back(start..start + len)))
+    }
+
     /// Has the loader make moves to and from a buffer, which starts with `data` and has `len` more bytes. Gives those,
     /// or `None` if it is worth trying again.
     fn exchange_with(
@@ -214,11 +227,7 @@ impl Session {
     ) -> Result<Result<Option<Vec<u8>>, String>> {
         let (head, sent) = (record::size(1, 0, moves(0).len()), data.len() as u32 * 4);
         let total = (head + sent).saturating_add(len);
-        let Some(start) = self.ledger.zone.take_for_transfer(total) else {
-            return Ok(Err("the hot zone is full".into()));
-        };
-        // Nothing else is staged before this is answered or withdrawn, even if the link is lost.
-        self.ledger.zone.give_back(start..start + total);
+        let Some(start) = self.room_for(total)? else { return Ok(Err("the hot zone is full".into())) };
         let (nonce, generation, moves) = (self.ledger.nonce, self.generation(), &moves(start + head));
         let ranges = vec![(start + head, data)];
         let record = record::Draft { nonce, base: generation, generation, flags, ranges, writes: &[], moves }.encode();
