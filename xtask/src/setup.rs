@@ -1,4 +1,4 @@
-//! Gets QEMU, the Arm C compiler and disassembler, and Rust's Cortex-M targets.
+//! Gets QEMU, the Arm C compiler and disassembler, make, tmux, and Rust's Cortex-M targets.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,8 @@ use crate::{cargo, run};
 pub(crate) const TARGETS: [&str; 3] = ["thumbv7m-none-eabi", "thumbv6m-none-eabi", "thumbv7em-none-eabihf"];
 
 /// Each program with its Debian packages. A newer `qemu-utils` than Debian's own can conflict, and is not needed.
-const PROGRAMS: [(&str, &[&str]); 4] = [
+const PROGRAMS: [(&str, &[&str]); 5] = [
+    ("tmux", &["tmux"]),
     ("make", &["make"]),
     ("qemu-system-arm", &["qemu-system-arm", "qemu-utils-"]),
     ("arm-none-eabi-gcc", &["gcc-arm-none-eabi", "libnewlib-arm-none-eabi"]),

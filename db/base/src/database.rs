@@ -89,6 +89,8 @@ pub struct Database {
     storage: salsa::Storage<Self>,
     source: Arc<dyn Files>,
     files: Arc<Mutex<FxHashMap<PathBuf, File>>>,
+    /// How often a file has changed.
+    changes: usize,
 }
 
 impl Database {
@@ -111,7 +113,7 @@ impl Database {
     }
 
     fn with_storage(storage: salsa::Storage<Self>, source: Arc<dyn Files>, entry: &Path) -> Database {
-        let db = Database { storage, source, files: Arc::default() };
+        let db = Database { storage, source, files: Arc::default(), changes: 0 };
         _ = Project::builder(db.file(entry)).durability(Durability::HIGH).new(&db);
         db
     }
@@ -135,8 +137,23 @@ impl Database {
         let changed = *file.content(self) != content;
         if changed {
             file.set_content(self).to(content);
+            self.changes += 1;
         }
         changed
+    }
+
+    pub fn changes(&self) -> usize {
+        self.changes
+    }
+
+    /// How many values and results it holds. It takes time in proportion to that.
+    pub fn entries(&mut self) -> usize {
+        let usage = <dyn salsa::Database>::memory_usage(self);
+        usage.structs.iter().chain(usage.queries.values()).map(|ingredient| ingredient.count()).sum()
+    }
+
+    pub fn source(&self) -> Arc<dyn Files> {
+        self.source.clone()
     }
 
     /// Reads the file again, and tells whether it had changed.

@@ -18,6 +18,7 @@ pub(crate) fn check(mut project: Project, watch: bool, format: Format) -> Result
         let reports = project.check();
         if !project.reload(&watcher.follow(&project.db)?) {
             show(&reports, format)?;
+            project.renew_if_overgrown();
             while !project.reload(&saves.recv()?) {}
         }
     }

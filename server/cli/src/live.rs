@@ -67,6 +67,7 @@ pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -
         if project.reload(&watcher.follow(&project.db)?) {
             continue;
         }
+        project.renew_if_overgrown();
         loop {
             match inbox.recv()? {
                 Input::Saved(paths, time) => {

@@ -55,7 +55,14 @@ pub struct Project {
     queries: Arc<Mutex<Vec<salsa::DatabaseKeyIndex>>>,
     /// The texts and the syntax hash of the last save.
     saved: (Vec<(File, Content)>, Hash),
+    /// The count of changes at which to weigh the database next, and what it weighed the first time.
+    weighing: (usize, Option<usize>),
 }
+
+/// In changes. A large database is weighed less often.
+const WEIGHING_INTERVAL: usize = 50;
+/// In entries: a few megabytes.
+const SLACK: usize = 10_000;
 
 impl Project {
     /// The path is a file, or a folder with a `main.at` in its source folder.
@@ -89,7 +96,35 @@ impl Project {
             }),
             false => Database::new(files, entry),
         };
-        Project { db, queries, saved: Default::default() }
+        Project { db, queries, saved: Default::default(), weighing: (WEIGHING_INTERVAL, None) }
+    }
+
+    /// Salsa never frees what it interns for the prelude's sake, such as the code of a list of a type that is long gone.
+    /// Once that has grown the database by half, this starts a new one with the same texts, and tells so. Files from
+    /// before are of no use then. It is for when nothing else is to be done.
+    pub fn renew_if_overgrown(&mut self) -> bool {
+        if self.db.changes() < self.weighing.0 {
+            return false;
+        }
+        let entries = self.db.entries();
+        let first = *self.weighing.1.get_or_insert(entries);
+        self.weighing.0 = self.db.changes() + WEIGHING_INTERVAL.max(entries / 2000);
+        if entries < first + first / 2 + SLACK {
+            return false;
+        }
+        let mut new = Project::new(self.db.source(), self.entry());
+        for (file, content) in self.texts() {
+            new.db.set_content(new.db.file(file.path(&self.db)), content);
+        }
+        let saved = self.saved.0.iter().map(|(file, content)| (new.db.file(file.path(&self.db)), content.clone()));
+        new.saved = (saved.collect(), self.saved.1);
+        *self = new;
+        if !self.saved.0.is_empty() {
+            autolive_image::warm_up(&self.db);
+            _ = autolive_image::image(&self.db, Build::Live);
+            self.log_checks();
+        }
+        true
     }
 
     pub fn entry(&self) -> &Path {

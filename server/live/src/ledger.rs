@@ -159,7 +159,7 @@ pub(crate) struct Binding {
 
 impl Ledger {
     pub(crate) fn new(project: String, identity: [u32; 6], layout: Layout, is_interpreted: bool) -> Ledger {
-        let (zone, next_slot) = (Zone::new(layout.mailbox().end..layout.zone.end), layout.reserved_slots);
+        let (zone, next_slot) = (Zone::hot(layout.mailbox().end..layout.zone.end), layout.reserved_slots);
         Ledger { project, identity, zone, next_slot, layout, is_interpreted, ..Ledger::default() }
     }
 

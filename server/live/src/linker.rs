@@ -2,6 +2,7 @@
 //!
 //! Planning only allocates. What the target runs changes in the ledger once it has confirmed the commit.
 
+pub(crate) mod compact;
 mod escape;
 mod stage;
 mod variables;
@@ -239,8 +240,8 @@ impl Linker<'_> {
         address
     }
 
-    fn take_constant(&mut self, len: u32) -> Result<u32, Refusal> {
-        self.code_zone().take(len).ok_or_else(|| match self.goal {
+    fn take_constant(&mut self, len: u32, take: fn(&mut Zone, u32) -> Option<u32>) -> Result<u32, Refusal> {
+        take(self.code_zone(), len).ok_or_else(|| match self.goal {
             Goal::Store { .. } => "the program does not fit in the flash".to_owned().into(),
             _ => self.full(len),
         })
@@ -254,7 +255,7 @@ impl Linker<'_> {
 
     fn write_constant(&mut self, words: Vec<u32>, uses: Vec<Reference>, content: Content) -> Result<u32, Refusal> {
         let len = padded(words.len() * 4);
-        let address = self.take_constant(len)?;
+        let address = self.take_constant(len, Zone::take)?;
         self.plan.writes.push((address, words));
         Ok(self.enter(address, Block { len, uses, takes: Vec::new(), content }))
     }

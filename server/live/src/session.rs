@@ -3,6 +3,7 @@
 mod frames;
 mod patching;
 mod requests;
+mod room;
 mod state;
 mod store;
 

@@ -1,15 +1,21 @@
 //! The allocator of the hot zone. It runs on the host, so the target keeps no books.
+//!
+//! Data can never move, and code can. In a small zone they fill it from opposite ends, so that moving code toward its
+//! end brings the free space together.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// A probe must set the address afresh each time that a write crosses a multiple of this.
 const PAGE: u32 = 1024;
+/// A larger zone does not run short.
+const SMALL: usize = 1 << 20;
 
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Zone {
     /// The length of each free stretch, by its start.
     free: BTreeMap<u32, u32>,
+    has_code_on_top: bool,
 }
 
 pub(crate) fn padded(len: usize) -> u32 {
@@ -18,7 +24,14 @@ pub(crate) fn padded(len: usize) -> u32 {
 
 impl Zone {
     pub(crate) fn new(range: Range<u32>) -> Zone {
-        Zone { free: BTreeMap::from_iter((!range.is_empty()).then(|| (range.start, range.len() as u32))) }
+        Zone {
+            free: BTreeMap::from_iter((!range.is_empty()).then(|| (range.start, range.len() as u32))),
+            has_code_on_top: false,
+        }
+    }
+
+    pub(crate) fn hot(range: Range<u32>) -> Zone {
+        Zone { has_code_on_top: range.len() <= SMALL, ..Zone::new(range) }
     }
 
     pub(crate) fn free_bytes(&self) -> u32 {
@@ -47,15 +60,33 @@ impl Zone {
         Some(self.take_at((start, size), if is_large { start + size - len } else { start }, len))
     }
 
-    /// For what is written in one go: within one page if it can be, and otherwise as low as possible.
+    /// As far up as it fits, if that is above the address.
+    pub(crate) fn take_above(&mut self, len: u32, address: u32) -> Option<u32> {
+        let (start, size) = self.stretches().rfind(|&(start, size)| size >= len && start >= address)?;
+        Some(self.take_at((start, size), start + size - len, len))
+    }
+
+    pub(crate) fn take_for_code(&mut self, len: u32) -> Option<u32> {
+        if self.has_code_on_top { self.take_above(len, 0) } else { self.take(len) }
+    }
+
+    /// For code that is written in one go: within one page if it can be.
     pub(crate) fn take_for_transfer(&mut self, len: u32) -> Option<u32> {
         let within_page = |(start, size): (u32, u32)| {
-            let address = if start % PAGE + len <= PAGE { start } else { start.next_multiple_of(PAGE) };
-            (len <= PAGE && address + len <= start + size).then_some(((start, size), address))
+            let (lowest, highest) = (start, (start + size).checked_sub(len).filter(|&highest| highest >= start)?);
+            let candidates = match self.has_code_on_top {
+                true => [highest, ((start + size) / PAGE * PAGE).wrapping_sub(len)],
+                false => [lowest, start.next_multiple_of(PAGE)],
+            };
+            let fits = |address: &u32| (lowest..=highest).contains(address) && address % PAGE + len <= PAGE;
+            candidates.into_iter().find(fits).map(|address| ((start, size), address))
         };
         let lowest = || self.stretches().find(|&(_, size)| size >= len).map(|stretch| (stretch, stretch.0));
-        let (stretch, address) = self.stretches().find_map(within_page).or_else(lowest)?;
-        Some(self.take_at(stretch, address, len))
+        let found = match self.has_code_on_top {
+            true => self.stretches().rev().find_map(within_page),
+            false => self.stretches().find_map(within_page).or_else(lowest),
+        };
+        found.map(|(stretch, address)| self.take_at(stretch, address, len)).or_else(|| self.take_for_code(len))
     }
 
     /// Any part of what was taken can be given back on its own.
@@ -77,7 +108,7 @@ mod tests {
     #[test]
     fn blocks_never_overlap_and_all_space_comes_back() {
         let (mut random, mut zone, mut taken) =
-            (fastrand::Rng::with_seed(1), Zone::new(400..20_000), Vec::<Range<u32>>::new());
+            (fastrand::Rng::with_seed(1), Zone::hot(400..20_000), Vec::<Range<u32>>::new());
         for _ in 0..5000 {
             let len = padded(random.usize(..1500));
             let address = if random.bool() { zone.take(len) } else { zone.take_for_transfer(len) };

@@ -55,7 +55,7 @@ pub(crate) struct Worker {
     /// next keystroke waits for one file and not for a project.
     sweep: Vec<(PathBuf, File)>,
     /// For each project, the files that show diagnostics.
-    shown: HashMap<PathBuf, HashMap<File, Vec<Diagnostic>>>,
+    shown: HashMap<PathBuf, HashMap<PathBuf, Vec<Diagnostic>>>,
 }
 
 impl Worker {
@@ -213,13 +213,13 @@ impl Worker {
         let problems = if problems { autolive_image::diagnostics(db, file) } else { &[] };
         let diagnostics: Vec<_> = problems.iter().map(|problem| self.convert(db, problem)).collect();
         let shown = self.shown.entry(entry.to_owned()).or_default();
-        if is_awaited || shown.remove(&file).unwrap_or_default() != diagnostics {
+        if is_awaited || shown.remove(file.path(db)).unwrap_or_default() != diagnostics {
             let version = self.documents.all().get(file.path(db)).map(|document| document.version);
             self.documents
                 .uri(file.path(db))
                 .map(|uri| self.outbox.send(Outgoing::Diagnostics(uri, diagnostics.clone(), version)));
         }
-        shown.insert(file, diagnostics);
+        shown.insert(file.path(db).clone(), diagnostics);
     }
 
     fn publish_document(&mut self, path: &Path) {
@@ -234,6 +234,10 @@ impl Worker {
         self.publish(&entry, file, true, false);
         if self.sweep.last().is_none_or(|(next, _)| *next != entry) {
             self.watch(&entry);
+        }
+        // No file of the old database may be left in the sweep.
+        if self.sweep.is_empty() && self.projects.get_mut(&entry).is_some_and(Project::renew_if_overgrown) {
+            self.stale.insert(entry);
         }
     }
 
@@ -253,8 +257,8 @@ impl Worker {
             .get(entry)
             .into_iter()
             .flatten()
-            .filter(|(file, shown)| !shown.is_empty() && !files.contains(file));
-        for file in Vec::from_iter(shown.map(|(file, _)| *file)) {
+            .filter(|(path, shown)| !shown.is_empty() && !files.contains(&db.file(path)));
+        for file in Vec::from_iter(shown.map(|(path, _)| db.file(path))) {
             self.publish(entry, file, false, false);
         }
         self.sweep.extend(files.into_iter().map(|file| (entry.to_owned(), file)));

@@ -17,6 +17,8 @@ pub const BETWEEN_ROUNDS: u32 = 4;
 pub const REVERSIBLE: u32 = 8;
 /// Unwind a round that is caught in a loop, and commit then.
 pub const ENDS_ROUND: u32 = 16;
+/// The program is the same afterwards, so one that has trapped goes on waiting.
+pub const ONLY_MOVES_CODE: u32 = 32;
 
 /// Marks a slot that keeps its new code when the record is undone, since the state may have come to hold it.
 pub const KEEP: u32 = 1 << 31;

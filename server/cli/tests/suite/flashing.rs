@@ -254,3 +254,19 @@ fn the_commands_flash_an_emulated_board_and_patch_it() {
         while !client.output().ends_with(" 2 41993 booted") {}
     }
 }
+
+#[test]
+fn an_editor_flashes_the_board_of_its_session() {
+    if !has_qemu() {
+        return;
+    }
+    let mut client = Client::live_in_editor(&[("main.at", "loop { print(1); sleep_ms(5) }\n")], "qemu:microbit");
+    client.output();
+    client.command("flash", &[]);
+    let is_done = |message: &serde_json::Value| {
+        message["params"]["message"].as_str().is_some_and(|text| text.contains("flashed"))
+    };
+    assert!(client.wait_for(is_done)["params"]["message"].as_str().unwrap().ends_with("bytes to qemu:microbit"));
+    let mut client = Client::in_folder(client.into_folder(), &["live", "--format", "json", "--board", "qemu:microbit"]);
+    assert_eq!(client.event(&["notice"])["message"], "the program was running already, and keeps its state");
+}

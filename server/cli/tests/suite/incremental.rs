@@ -158,3 +158,22 @@ fn a_cycle_across_files_gives_the_same_diagnostics_whichever_is_asked_first_and_
         });
     }
 }
+
+#[test]
+fn edits_that_each_coin_a_type_leave_the_database_level() {
+    deep(|| {
+        let text = |n: usize| format!("type T{n} {{ n int }}\nvar all Map<int, List<T{n}>>\nloop {{ print(all) }}\n");
+        let (main, mut sizes) = (Path::new(MAIN), Vec::new());
+        let mut project = autolive_ide::Project::new(database("").source(), main);
+        for n in 0..260 {
+            project.db.set_content(project.db.file(main), Content::text(&text(n)));
+            assert!(project.has_changed());
+            assert!(matches!(project.build(std::time::Instant::now()), autolive_live::Update::Built { .. }));
+            let was_renewed = project.renew_if_overgrown();
+            assert!(!project.has_changed());
+            sizes.push((was_renewed, project.db.entries()));
+        }
+        let renewal = sizes.iter().position(|(was_renewed, _)| *was_renewed).unwrap();
+        assert!(sizes[renewal].1 * 2 < sizes[renewal - 1].1 && sizes[renewal].1 <= sizes[0].1 * 2, "{sizes:?}");
+    });
+}

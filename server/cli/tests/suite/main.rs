@@ -17,4 +17,5 @@ mod recovery;
 mod reload;
 mod rig;
 mod support;
+mod terminal;
 mod watching;

@@ -174,6 +174,46 @@ fn state_is_kept_unless_its_initialiser_changes() {
 }
 
 #[test]
+fn globals_can_be_added_reordered_and_renamed() {
+    on_each_kind_of_board(|board| {
+        let text = "var count = 0\nvar a = 0\nvar b = 0\nloop {\n count += 1\n if count == 1 { a = 10; b = 20 }\n print(count, a, b)\n sleep_ms(5)\n}\n";
+        let mut program = Counter::new(Client::live(&[("main.at", text)], board));
+        program.reaches("10 20");
+        program.edit(
+            "main.at",
+            "var count = 0\nvar a = 0\nvar b = 0",
+            "var b = 0\nvar c = 3\nvar a = 0\nvar count = 0",
+        );
+        program.edit("main.at", "a, b)", "a, b, c)");
+        program.reaches("10 20 3");
+        let renamed =
+            program.client.text("main.at").replace("var b", "var d").replace("b =", "d =").replace("a, b", "a, d");
+        program.client.save("main.at", &renamed);
+        program.reaches("10 0 3");
+    });
+}
+
+#[test]
+fn the_main_loop_is_edited_and_a_loop_with_no_calls_is_patched_in_and_out() {
+    on_each_kind_of_board(|board| {
+        let text = "fn main() {\n var count = 0\n loop {\n count += 1\n print(count, 0)\n sleep_ms(5)\n }\n}\n";
+        let mut program = Counter::new(Client::live(&[("main.at", text)], board));
+        for version in 1..=3 {
+            program.edit("main.at", &format!("count, {})", version - 1), &format!("count, {version})"));
+            program.reaches(&version.to_string());
+        }
+        program.edit("main.at", "3)\n", "4)\n while true {}\n");
+        program.reaches("4");
+        program.client.edit("main.at", "4)\n while true {}\n", "5)\n");
+        program.reaches("5");
+        assert_eq!(
+            program.client.event(&["notice"])["message"],
+            "`main.loop` was caught in a loop, so its round was cut short"
+        );
+    });
+}
+
+#[test]
 fn stored_closures_and_generic_instances_are_patched() {
     on_each_kind_of_board(|board| {
         let text = "fn twice(x) { x + x }\nfn main() {\n var count = 0\n let actions = [() => count * 0 + 1]\n loop {\n count += 1\n print(count, twice(2), twice(\"a\"), actions[0]())\n sleep_ms(5)\n }\n}\n";

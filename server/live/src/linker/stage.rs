@@ -12,7 +12,7 @@ use autolive_vm::record::{self, Move};
 use super::{Goal, Linker, Refusal, escape, synthetic, words};
 use crate::engine::Engine;
 use crate::ledger::{Binding, Block, Content, Reference, Resident, Slot};
-use crate::zone::padded;
+use crate::zone::{Zone, padded};
 
 struct Linked {
     piece: Piece,
@@ -100,7 +100,7 @@ impl Linker<'_> {
         let mut fallback = None;
         for linked in &mut all {
             let len = padded(linked.compiled.code.len());
-            let address = next.map_or_else(|| self.take_constant(len), Ok)?;
+            let address = next.map_or_else(|| self.take_constant(len, Zone::take_for_code), Ok)?;
             next = next.map(|next| next + len);
             code_writes.push((address, words(&linked.compiled.code)));
             let (id, hash) = (linked.piece.code.id.clone(), linked.piece.code.hash);
@@ -132,7 +132,7 @@ impl Linker<'_> {
         self.plan.writes.append(&mut code_writes);
         let record = self.record(&slots);
         if together.is_none() {
-            let address = self.take_constant(record.len() as u32 * 4)?;
+            let address = self.take_constant(record.len() as u32 * 4, Zone::take_for_code)?;
             self.enter_record(address, record.len() as u32 * 4);
         }
         self.plan.writes.push((self.plan.commit.record, record));

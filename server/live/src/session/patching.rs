@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use autolive_ir::image::Image;
-use autolive_vm::control::{Request, State};
+use autolive_vm::control::State;
 use autolive_vm::record;
 
 use super::requests::{ATTEMPTS, DAMAGED, FOR_EVER, Fate, GRACE, Heard, Wait};
 use super::{Happening, Pulse, Session};
 
-use crate::linker::{Goal, Plan, RESTART, Refusal};
+use crate::linker::{Goal, Plan, RESTART};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Patch {
@@ -79,38 +79,6 @@ impl Session {
 
     fn refuse(&mut self, why: String) {
         self.happenings.push(Happening::Patch(Patch::Refused(why)));
-    }
-
-    /// Gives up more and more of what is only kept in case, until the plan fits.
-    pub(super) fn plan_with_room<'a>(
-        &mut self,
-        image: &Image,
-        goal: impl Fn() -> Goal<'a>,
-    ) -> Result<Result<Plan, String>> {
-        for remedy in 0.. {
-            match (self.plan(image, goal()), remedy) {
-                (Ok(plan), _) => return Ok(Ok(plan)),
-                (Err(Refusal { needs_room: true, .. }), 0) if !self.ledger.lingering.is_empty() => {
-                    _ = self.inspect()?
-                }
-                (Err(Refusal { needs_room: true, .. }), 1 | 3) if self.ledger.doubtful().0 > 0 => {
-                    self.take_census(STATE_GRACE)?
-                }
-                (Err(Refusal { needs_room: true, .. }), 2) if self.ledger.undo.is_some() => {
-                    self.request(Request::Disarm, GRACE)?;
-                    // It may have gone back at the last moment.
-                    self.follow()?;
-                    self.ledger.undo = None;
-                }
-                (Err(Refusal { needs_room: true, .. }), 0..4) => {}
-                (Err(refusal), _) => return Ok(Err(refusal.reason)),
-            }
-            self.sweep()?;
-            if self.generation() == 0 {
-                break;
-            }
-        }
-        Ok(Err("the board was reset meanwhile".into()))
     }
 
     fn attempt(&mut self, image: Arc<Image>, attempts: u32, ends_round: bool) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Reading and writing the running program's state, and finding out what that state still holds.
+//! Reading and writing the running program's state.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,10 +10,10 @@ use serde::Serialize;
 
 use super::Session;
 use super::patching::STATE_GRACE;
-use super::requests::{ATTEMPTS, DAMAGED, FOR_EVER, Fate};
+use super::requests::{ATTEMPTS, DAMAGED, Fate};
 use crate::ledger::Ledger;
 use crate::linker::{Assignment, Goal, words};
-use crate::state::census::census;
+
 use crate::state::parse::parse;
 use crate::state::show::{Reading, show};
 use crate::state::snapshot::{Reader, Snapshot};
@@ -36,9 +36,7 @@ pub struct Share {
 }
 
 /// A value is read in a sleep or between rounds if one comes this soon, and otherwise between two turns of a loop.
-const READ_GRACE: Duration = Duration::from_millis(50);
-/// With this many blocks that only the state may hold, it is worth finding out.
-const DOUBTFUL_BLOCKS: usize = 64;
+pub(super) const READ_GRACE: Duration = Duration::from_millis(50);
 
 const NOT_NOW: &str = "a patch is waiting for the program";
 
@@ -138,38 +136,7 @@ impl Session {
         self.ledger.blocks.len() + self.ledger.slots.len() + self.ledger.held.len()
     }
 
-    pub(super) fn sweep(&mut self) -> Result<()> {
-        self.needs_sweep = false;
-        let has_freed = self.ledger.sweep();
-        self.release_code();
-        if has_freed { self.remember() } else { Ok(()) }
-    }
-
-    /// Reclaims what it can, and asks the target only when much is in doubt.
-    pub(super) fn tidy(&mut self) -> Result<()> {
-        if !self.needs_sweep || !self.is_live || self.generation() == 0 {
-            return Ok(());
-        }
-        self.sweep()?;
-        let (blocks, bytes) = self.ledger.doubtful();
-        if (blocks >= DOUBTFUL_BLOCKS || bytes as usize >= self.ledger.layout.zone.len() / 8)
-            && self.state != State::SettingUp
-        {
-            self.take_census(READ_GRACE)?;
-            self.sweep()?;
-        }
-        Ok(())
-    }
-
-    /// Frames hold literals too, so it is taken between rounds, or not at all.
-    pub(super) fn take_census(&mut self, limit: Duration) -> Result<()> {
-        if let Ok(held) = self.snapshot(record::BETWEEN_ROUNDS, (FOR_EVER, limit), census)? {
-            self.ledger.take_census(held);
-        }
-        Ok(())
-    }
-
-    fn snapshot<T>(
+    pub(super) fn snapshot<T>(
         &mut self,
         flags: u32,
         times: (Duration, Duration),

@@ -175,7 +175,7 @@ impl<P: Platform> Loader<P> {
             self.control().ticks.iter().for_each(|word| word.set(0));
             P::restart(self);
             self.enter(State::SettingUp);
-        } else if state == Some(State::Paused) {
+        } else if state == Some(State::Paused) && !record.has(record::ONLY_MOVES_CODE) {
             status.state.set(own.resume.get());
             self.open();
         }

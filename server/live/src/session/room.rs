@@ -1,0 +1,122 @@
+//! Keeping room in the hot zone and in the table.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use autolive_ir::image::Image;
+use autolive_vm::control::{Request, State};
+use autolive_vm::record;
+
+use super::Session;
+use super::patching::STATE_GRACE;
+use super::requests::{FOR_EVER, Fate, GRACE};
+use super::state::READ_GRACE;
+use crate::engine::Engine;
+use crate::linker::{Goal, Plan, Refusal, compact};
+use crate::state::census::census;
+
+/// With this many blocks that only the state may hold, it is worth finding out.
+const DOUBTFUL_BLOCKS: usize = 64;
+
+/// From the cheapest. Each tells whether it has done anything.
+const REMEDIES: [fn(&mut Session) -> Result<bool>; 8] = [
+    |session| Ok(session.needs_sweep),
+    Session::look_at_frames,
+    Session::look_at_state,
+    Session::disarm,
+    Session::look_at_state,
+    Session::compact,
+    Session::compact,
+    Session::compact,
+];
+
+impl Session {
+    /// Gives up more and more of what is only kept in case, until the plan fits. The inner error is for the user.
+    pub(super) fn plan_with_room<'a>(
+        &mut self,
+        image: &Image,
+        goal: impl Fn() -> Goal<'a>,
+    ) -> Result<Result<Plan, String>> {
+        let mut remedies = REMEDIES.into_iter();
+        while self.generation() != 0 {
+            let reason = match self.plan(image, goal()) {
+                Ok(plan) => return Ok(Ok(plan)),
+                Err(Refusal { reason, needs_room: false }) => return Ok(Err(reason)),
+                Err(Refusal { reason, needs_room: true }) => reason,
+            };
+            if remedies
+                .find_map(|remedy| remedy(self).map(|helped| helped.then_some(())).transpose())
+                .transpose()?
+                .is_none()
+            {
+                return Ok(Err(reason));
+            }
+            self.sweep()?;
+        }
+        Ok(Err("the board was reset meanwhile".into()))
+    }
+
+    fn look_at_frames(&mut self) -> Result<bool> {
+        Ok(!self.ledger.lingering.is_empty() && self.inspect().map(|_| true)?)
+    }
+
+    fn look_at_state(&mut self) -> Result<bool> {
+        let is_worth_it = self.ledger.doubtful().0 > 0 && self.state != State::SettingUp;
+        Ok(is_worth_it && self.take_census(STATE_GRACE).map(|()| true)?)
+    }
+
+    fn disarm(&mut self) -> Result<bool> {
+        if self.ledger.undo.is_none() {
+            return Ok(false);
+        }
+        self.request(Request::Disarm, GRACE)?;
+        // It may have gone back at the last moment.
+        self.status()?;
+        self.follow()?;
+        self.ledger.undo = None;
+        self.look_at_frames().map(|_| true)
+    }
+
+    /// The host's own code does not lie in the zone, and cannot be moved.
+    fn compact(&mut self) -> Result<bool> {
+        if matches!(self.engine, Engine::Host(_)) || self.generation() == 0 {
+            return Ok(false);
+        }
+        let Some(mut plan) = compact::plan(&mut self.ledger, &self.engine, &mut self.device)? else { return Ok(false) };
+        if self.transact(&mut plan, GRACE)? != Fate::Committed {
+            self.follow()?;
+        }
+        self.look_at_frames().map(|_| true)
+    }
+
+    pub(super) fn sweep(&mut self) -> Result<()> {
+        self.needs_sweep = false;
+        let has_freed = self.ledger.sweep();
+        self.release_code();
+        if has_freed { self.remember() } else { Ok(()) }
+    }
+
+    /// Reclaims what it can, and asks the target only when much is in doubt.
+    pub(super) fn tidy(&mut self) -> Result<()> {
+        if !self.needs_sweep || !self.is_live || self.generation() == 0 {
+            return Ok(());
+        }
+        self.sweep()?;
+        let (blocks, bytes) = self.ledger.doubtful();
+        if (blocks >= DOUBTFUL_BLOCKS || bytes as usize >= self.ledger.layout.zone.len() / 8)
+            && self.state != State::SettingUp
+        {
+            self.take_census(READ_GRACE)?;
+            self.sweep()?;
+        }
+        Ok(())
+    }
+
+    /// Frames hold literals too, so it is taken between rounds, or not at all.
+    pub(super) fn take_census(&mut self, limit: Duration) -> Result<()> {
+        if let Ok(held) = self.snapshot(record::BETWEEN_ROUNDS, (FOR_EVER, limit), census)? {
+            self.ledger.take_census(held);
+        }
+        Ok(())
+    }
+}
