@@ -196,7 +196,8 @@ impl std::ops::Deref for Type<'_> {
 impl Kind {
     /// Whether a first word of zero means that there is no value.
     pub fn may_be_cleared(&self) -> bool {
-        self.holds_code() || matches!(self, Kind::List { .. } | Kind::Object(_) | Kind::Record { is_sparse: true, .. })
+        self.holds_code()
+            || matches!(self, Kind::Text | Kind::List { .. } | Kind::Object(_) | Kind::Record { is_sparse: true, .. })
     }
 
     pub fn holds_code(&self) -> bool {

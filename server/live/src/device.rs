@@ -147,7 +147,7 @@ impl Device {
     /// The answer to the last request, if it has come.
     pub(crate) fn reply(&mut self) -> Result<Option<Outcome>> {
         let [reply] = self.read(field!(self, status.reply))?;
-        Ok(Outcome::from_word(reply & 0xFF).filter(|_| reply >> 24 == self.sent >> 24))
+        Ok(Outcome::from_word(reply & 0xFF).filter(|_| reply & !0xFF == Request::echo(self.sent)))
     }
 
     /// Whether the last request was dropped or damaged on its way, or wiped out by a reset.

@@ -239,7 +239,15 @@ impl Ledger {
             self.lingering.extend(self.slots.insert(id, slot).map(|undone| undone.address));
         }
         for id in undo.removed {
-            self.variables.entry(id).and_modify(|placed| placed.life = Life::Current);
+            // The patch may have given its name to a variable of another type.
+            for placed in self.variables.values_mut().filter(|placed| placed.variable.id.name == id.name) {
+                placed.life = match placed.life {
+                    _ if placed.variable.id == id => Life::Current,
+                    Life::Current if placed.variable.releaser().is_some() => Life::Removed,
+                    Life::Current => Life::Dead,
+                    life => life,
+                };
+            }
         }
         (self.generation, self.outline) = (undo.generation, undo.outline);
     }

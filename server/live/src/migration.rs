@@ -46,6 +46,9 @@ pub(crate) struct Migration<'a> {
     pub functions: Vec<Fragment<Id>>,
     /// What the new types have no place for.
     pub losses: BTreeSet<String>,
+    /// The defaults that are called, each with the first step that does.
+    pub defaults: Vec<(usize, Id)>,
+    step: usize,
     has_objects: bool,
     has_finishers: bool,
 }
@@ -62,6 +65,8 @@ impl<'a> Migration<'a> {
             written: FxHashMap::default(),
             functions: Vec::new(),
             losses: BTreeSet::new(),
+            defaults: Vec::new(),
+            step: 0,
             has_objects: false,
             has_finishers: false,
         }
@@ -186,7 +191,10 @@ impl<'a> Migration<'a> {
                 Some(earlier) => self
                     .convert(code, (place, ty), (from.plus(earlier.offset), old.part(earlier.shape)))
                     .map_err(within)?,
-                None => fill(code, place, ty, field.default.as_ref()).map_err(within)?,
+                None => {
+                    self.defaults.extend(field.default.clone().map(|default| (self.step, default)));
+                    fill(code, place, ty, field.default.as_ref()).map_err(within)?
+                }
             }
         }
         let dropped = before.iter().filter(|earlier| after.iter().all(|field| field.name != earlier.name));
@@ -248,8 +256,13 @@ pub(crate) fn finished(code: Code) -> Fragment<Id> {
 /// The counts go up first, so that a trap on the way leaves no copy that lacks its own.
 fn keep(code: &mut Code, to: Address, from: Address, ty: Type) {
     if let Some(counting) = &ty.counting {
-        let place = code.pointer(from);
+        let (place, end) = (code.pointer(from), code.block());
+        if ty.kind().may_be_cleared() {
+            let first = code.load_word(from);
+            code.unless(first, end);
+        }
         code.call(counting.retain.clone(), vec![place], None);
+        code.fall_into(end);
     }
     match ty.kind() {
         _ if ty.size == 0 => {}

@@ -132,13 +132,11 @@ impl Session {
 
     /// Whether there is a program whose state a patch would keep.
     pub fn can_patch(&self) -> bool {
-        let has_exports = !self.ledger.outline.exports.is_empty();
         self.generation() != 0
             && match self.state {
-                State::SettingUp | State::Looping | State::Paused => true,
-                State::Faulting => self.ledger.has_loop || has_exports,
-                State::Ended => has_exports,
-                State::Empty | State::Trapped => false,
+                State::SettingUp | State::Looping | State::Paused | State::Faulting => true,
+                State::Ended => !self.ledger.outline.exports.is_empty(),
+                State::Empty | State::Trapped | State::Aborting => false,
             }
     }
 
@@ -392,9 +390,10 @@ impl Session {
             (State::SettingUp | State::Looping, State::Ended) => {
                 self.happenings.push(Happening::Finished(self.output.take_result()))
             }
-            (State::SettingUp | State::Looping | State::Ended, State::Faulting | State::Trapped | State::Paused) => {
-                self.happenings.push(Happening::Stopped)
-            }
+            (
+                State::SettingUp | State::Looping | State::Ended,
+                State::Faulting | State::Aborting | State::Trapped | State::Paused,
+            ) => self.happenings.push(Happening::Stopped),
             _ => {}
         }
         if status.settled == status.generation && !self.ledger.lingering.is_empty() {

@@ -109,7 +109,7 @@ pub mod capability {
 pub struct Status<W> {
     /// [`MAGIC`], written last at boot. Some sleeping cores read as zeros, which this tells from real values.
     pub magic: W,
-    /// The sequence number of the last request served, in the top byte, and its [`Outcome`].
+    /// The [`Request::echo`] of the last request served, and its [`Outcome`] in the low byte.
     pub reply: W,
     /// A [`State`].
     pub state: W,
@@ -244,6 +244,8 @@ wire_enum! {
         Paused = 6,
         /// Trapped, and still in the code that makes things safe.
         Faulting = 7,
+        /// The same, while it was being set up.
+        Aborting = 8,
     }
 }
 
@@ -306,6 +308,11 @@ impl Request {
                 Request::Disarm => DISARM,
                 Request::Commit(offset) => offset / 4,
             }
+    }
+
+    /// The sequence number, and enough of the rest that the answer to a damaged request does not pass for this one's.
+    pub fn echo(word: u32) -> u32 {
+        word & 0xFF00_0000 | (word << 8 ^ word) & 0x00FF_FF00
     }
 
     pub(crate) fn decode(word: u32) -> Request {

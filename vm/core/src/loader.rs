@@ -181,18 +181,19 @@ impl<P: Platform> Loader<P> {
         own.is_open.set(0);
         own.has_fault.set(0);
         self.close_report();
-        let state = self.state();
-        if state != Some(State::SettingUp) && self.roll_back() {
+        let is_set_up = self.state() != Some(State::SettingUp);
+        if is_set_up && self.roll_back() {
             return self.open();
         }
         own.undo.set(0);
         own.resume.set(self.control().status.state.get());
-        self.enter(State::Faulting);
+
+        self.enter(if is_set_up { State::Faulting } else { State::Aborting });
         if self.call_outermost(slot::FAULT).is_err() {
             own.is_leaving.set(0);
             self.close_report();
         }
-        self.enter(if state == Some(State::SettingUp) { State::Trapped } else { State::Paused });
+        self.enter(if is_set_up { State::Paused } else { State::Trapped });
     }
 
     /// The report of a trap stays until the host has seen it, so the first cause is the one that it learns.

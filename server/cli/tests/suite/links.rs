@@ -211,6 +211,23 @@ fn an_interrupt_runs_all_old_or_all_new_code_whichever_write_fails() {
 }
 
 #[test]
+fn a_restart_survives_a_fault_in_any_of_its_writes() {
+    let (line, options) = (Arc::<Mutex<Line>>::default(), options("sim", EngineChoice::Interpreter));
+    let mut rig = Rig::over(Box::new(Faulty(options.connect(Purpose::Run).unwrap(), line.clone())), &options);
+    let text = |number: usize| format!("var n = 0\nloop {{ n += 1; print(n, {number}); sleep_ms(1) }}");
+    for fault in [Fault::Drop, Fault::FlipOneBit, Fault::Zero] {
+        for position in 0.. {
+            *line.lock().unwrap() = Line { fault: Some((position, fault)), ..Line::default() };
+            rig.start(&text(position));
+            assert_eq!(rig.line(), format!("1 {position}"), "{fault:?}");
+            if line.lock().unwrap().fault.take().is_some() {
+                break;
+            }
+        }
+    }
+}
+
+#[test]
 fn a_link_that_is_always_noisy_or_a_core_that_sleeps_commits_nothing() {
     let (line, options) = (Arc::<Mutex<Line>>::default(), options("sim", EngineChoice::Native));
     let mut rig = Rig::over(Box::new(Faulty(options.connect(Purpose::Run).unwrap(), line.clone())), &options);

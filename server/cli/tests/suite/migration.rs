@@ -200,6 +200,40 @@ fn collections_are_migrated_element_by_element() {
 }
 
 #[test]
+fn a_migration_leaves_alone_what_it_shares_with_the_old_state() {
+    check(&[
+        refuses(
+            "var m Map<int, int>\nvar n int --- for k in 0..5 { m.insert(k, k) }; m.remove(0); n = 300 --- m.contains(4), m",
+            &[("Map<int", "Map<i64"), ("n int", "n byte"), ("300", "0")],
+            "`main.n` cannot keep its value: it holds a number that no `byte` can",
+        ),
+        keeps(
+            "var a Map<str, int>\nvar b Map<str, int> --- b.insert(\"x\", 1); b.insert(\"y\", 2); b.remove(\"x\") --- a, b",
+            &[("a Map<str, int>", "a Map<str, i64>")],
+            "{} {\"y\": 2}",
+        ),
+        keeps(
+            "type S { a []int, b []int }\nvar s S --- s.a = [1, millis().min(0).as(int)].to_array(); s.b = s.a --- s",
+            &[("a []int", "a []i64"), ("s.a = [1, millis().min(0).as(int)].to_array(); s.b = s.a", "")],
+            "S { a: [1, 0], b: [1, 0] }",
+        ),
+    ]);
+}
+
+#[test]
+fn a_default_reads_only_what_has_been_migrated() {
+    const EDITS: &[(&str, &str)] = &[("{ n int }", "{ n int, limit int = c.k }"), ("{ k int }", "{ pad int, k int }")];
+    check(&[
+        keeps("type T { n int }\ntype C { k int }\nvar c C\nvar t T --- c.k = 9 --- t", EDITS, "T { n: 0, limit: 9 }"),
+        refuses(
+            "type T { n int }\ntype C { k int }\nvar t T\nvar c C --- c.k = 9 --- t",
+            EDITS,
+            "`main.t` cannot keep its value: the default of a new field reads `main.c`, which has no value yet",
+        ),
+    ]);
+}
+
+#[test]
 fn sharing_is_kept() {
     const SHARED: &str = "type T { n int }\nvar a List<T>\nvar b List<T>\nfn bump() int { a[0].n += 1; b[0].n - a[0].n } --- a.push(T { n: 1 }); b = a --- bump()";
     check(&[

@@ -83,6 +83,43 @@ fn a_rollback_keeps_what_the_patch_has_stored_and_gives_back_what_it_removed() {
 }
 
 #[test]
+fn a_rollback_gives_a_name_back_to_the_variable_that_had_it() {
+    let text = |declaration: &str, body: &str| {
+        format!("{declaration}\nfn main() {{ loop {{ {body}; print(n); sleep_ms(1) }} }}")
+    };
+    let mut rig = Rig::on("sim", &text("var n = 0", "n = 5"));
+    rig.reaches("5");
+    rig.apply(&text("var n = 0.5", "assert(n > 1)"));
+    rig.sees(&Happening::RolledBack(1));
+    assert_eq!(
+        (rig.read("n"), rig.apply(&text("var n i64 = 0", "n += 0")), rig.fresh_line()),
+        ("5".into(), "main.n".into(), "5".into())
+    );
+}
+
+#[test]
+fn a_variable_stays_for_as_long_as_a_stored_closure_uses_it() {
+    let rest = "var hook fn() int = () => 0\nfn main() { loop { work(); print(hook()); sleep_ms(1) } }";
+    let with_log = format!("var log = [7]\nfn work() {{ log.push(1); log.pop(); hook = () => log[0] }}\n{rest}");
+    let (without, mut rig) = (format!("fn work() {{}}\n{rest}"), Rig::on("sim", &with_log));
+    rig.reaches("7");
+    rig.apply(&without);
+    rig.apply(&with_log.replace("log.pop();", "assert(log.len() < 0);"));
+    rig.sees(&Happening::RolledBack(2));
+    rig.save(&without);
+    assert_eq!(rig.fresh_line(), "7");
+}
+
+#[test]
+fn the_save_that_fixes_a_trap_in_the_set_up_starts_the_program() {
+    let text = "#[on_fault] fn blink() { loop { print(\"safe\"); sleep_ms(50) } }\nvar n = 1 / millis().min(0)\nfn main() { loop { print(n); sleep_ms(5) } }";
+    let mut client = crate::clients::Client::live(&[("main.at", text)], "sim");
+    assert_eq!((client.outcome()["event"].clone(), client.output()), ("started".into(), "safe".into()));
+    client.edit("main.at", "1 / millis().min(0)", "2");
+    assert_eq!(client.outcome()["event"], "started");
+}
+
+#[test]
 fn with_no_way_back_the_handler_runs_and_the_program_waits() {
     for options in targets() {
         let migrated = |text: String| {

@@ -53,7 +53,7 @@ impl<'a> Linker<'a> {
             self.ledger.variables.values().filter(|old| old.life != Life::Dead && !old.variable.is_lasting);
         let has_departures =
             unreleased.count() != arrivals.iter().filter(stays).filter(|arrival| !arrival.variable.is_lasting).count();
-        let holders: Vec<_> = match has_new_code {
+        let holders: Vec<_> = match has_new_code || has_departures {
             true => self.ledger.holders().map(|(id, _, holder, mark)| (id.clone(), holder.clone(), mark)).collect(),
             false => Vec::new(),
         };
@@ -115,6 +115,7 @@ impl<'a> Linker<'a> {
             (migration.touched, migration.stored) = (probe.touched.clone(), stored);
             let routine = self.routine(&mut migration, &steps, &releases).map_err(|why| format!("{why}; {RESTART}"))?;
             if migration.touched == probe.touched {
+                self.check_defaults(&migration.defaults, &arrivals)?;
                 let migrated = steps.iter().filter(|step| matches!(step.source, Source::Old(..)));
                 self.plan.migrated = migrated.map(|step| step.name.into()).collect();
                 self.plan.losses = migration.losses.into_iter().collect();
@@ -128,6 +129,34 @@ impl<'a> Linker<'a> {
             }
             touched = migration.touched;
         }
+    }
+
+    /// A field's default must not read a variable that is still waiting for its own step.
+    fn check_defaults(&self, defaults: &[(usize, Id)], arrivals: &[Arrival]) -> Result<(), String> {
+        let steps = Vec::from_iter(
+            arrivals.iter().filter(|arrival| arrival.step().is_some()).map(|arrival| &arrival.variable.id),
+        );
+        let all = self.image.pieces.iter().chain(&self.image.spares).filter(|_| !defaults.is_empty());
+        let mut unseen: FxHashMap<_, _> = all.map(|piece| (&piece.code.id, &piece.code)).collect();
+        for (position, default) in defaults {
+            let (mut work, mut early) = (vec![default], None);
+            while let Some(id) = work.pop() {
+                for symbol in unseen.remove(id).into_iter().flat_map(|code| &code.symbols) {
+                    symbol.each(&mut |symbol| match symbol {
+                        Symbol::Code(id) => work.push(id),
+                        Symbol::Variable(id) if steps[*position..].contains(&id) => early = Some(id),
+                        _ => {}
+                    });
+                }
+            }
+            if let Some(early) = early {
+                let (name, early) = (&steps[*position].name, &early.name);
+                return Err(format!(
+                    "`{name}` cannot keep its value: the default of a new field reads `{early}`, which has no value yet; {RESTART}"
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn place_variables(&mut self) -> Result<Vec<Arrival<'a>>, Refusal> {

@@ -162,6 +162,8 @@ impl<D> Driver<'_, D> {
                 let rest = if runs { "the old code runs on" } else { "nothing runs until they are fixed" };
                 self.conclude(Event::Rejected { reason: format!("the program has errors; {rest}"), diagnostics });
             }
+            // It may be asked for before the program has started.
+            Update::Watch(path) if self.session.generation() == 0 => self.watches.push((path, None)),
             Update::Watch(path) => match self.session.resolve(&path) {
                 Ok(name) => {
                     self.watches.retain(|(watched, _)| *watched != name);

@@ -184,7 +184,7 @@ impl<'a> Migration<'a> {
     ) -> Written {
         match (old.kind(), new.kind()) {
             (&Kind::List { is_value: was_value, .. }, Kind::List { is_value, destroy, .. }) => {
-                self.touched.extend((!was_value).then_some(old.fingerprint));
+                self.touched.insert(old.fingerprint);
                 let filler = self.function(("fill", Some(old), Some(new)), |this, code, [list, earlier]| {
                     let [first, len, capacity] =
                         [LIST_DATA, LIST_LEN, LIST_CAPACITY].map(|at| field(code, earlier, at));

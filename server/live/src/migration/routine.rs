@@ -99,6 +99,7 @@ impl<'a> Migration<'a> {
         }
         advance(code, 1);
         for (position, step) in steps.iter().enumerate() {
+            self.step = position;
             let to = (at(code, step.address), step.ty);
             let from = match &step.source {
                 Source::Initialiser(initialiser) => {

@@ -38,7 +38,8 @@ impl Session {
         };
         self.flashed = manifest.clone().filter(|flashed| objection(flashed).is_none());
         let state = State::from_word(status.state).unwrap_or(State::Empty);
-        let has_ended = state == State::Trapped || state == State::Ended && self.interface.functions.is_empty();
+        let has_ended = matches!(state, State::Trapped | State::Aborting)
+            || state == State::Ended && self.interface.functions.is_empty();
         let ledger = match if status.nonce == 0 { manifest } else { Ledger::load(status.nonce) } {
             _ if status.generation == 0 => return Ok(Found::Nothing),
             Some(ledger) => objection(&ledger).map_or(Ok(ledger), Err),

@@ -84,7 +84,7 @@ impl<P: Platform> Loader<P> {
         if let Ok(outcome) = outcome {
             control.own.check.address.set(0);
             control.attention.set(0);
-            control.status.reply.set(word & SEQUENCE | outcome as u32);
+            control.status.reply.set(Request::echo(word) | outcome as u32);
             self.platform.announce();
         }
         matches!(outcome, Err(Delay::Checking))
@@ -148,23 +148,34 @@ impl<P: Platform> Loader<P> {
             Some(_) if record.has(record::BETWEEN_ROUNDS) => Err(Delay::Frames),
             // Other changes of state wait for the end of the round too, until the host has tired of waiting.
             Some(_) if record.has(record::HAS_ROUTINE) && !control.attention.is_set() => Err(Delay::Frames),
-            _ => Ok(self.commit(&record, &bounds, request, frames.is_some())),
+            _ => self.commit(&record, &bounds, request, frames.is_some()),
         }
     }
 
-    fn commit(&self, record: &Record, bounds: &Bounds, request: u32, has_frames: bool) -> Outcome {
+    fn commit(&self, record: &Record, bounds: &Bounds, request: u32, has_frames: bool) -> Result<Outcome, Delay> {
         let Control { status, own, .. } = self.control();
-        self.masked(|| self.make_moves(record, bounds));
-        if record.generation == record.base {
-            return Outcome::Done;
+        let (makes_generation, has_routine) = (record.generation != record.base, record.has(record::HAS_ROUTINE));
+        let was_open = self.masked(|| {
+            // A trap in an interrupt belongs to the code that runs now, and is dealt with first.
+            if own.has_fault.is_set() {
+                return Err(Delay::Frames);
+            }
+            self.make_moves(record, bounds);
+            if makes_generation {
+                self.platform.synchronise_code();
+                status.settled.set(0);
+                status.latest.set(record.generation << 1);
+                self.exchange_slots(record);
+            }
+            // While a routine runs, the state belongs to neither generation, so exports are shut out.
+            Ok(has_routine && own.is_open.take() != 0)
+        })?;
+        let is_undone = has_routine && !self.run_routine(record, request, has_frames);
+        if was_open {
+            self.open();
         }
-        self.platform.synchronise_code();
-        status.settled.set(0);
-        status.latest.set(record.generation << 1);
-        if !record.has(record::HAS_ROUTINE) {
-            self.exchange_slots(record);
-        } else if !self.run_routine(record, request, has_frames) {
-            return Outcome::RoutineTrapped;
+        if is_undone || !makes_generation {
+            return Ok(if is_undone { Outcome::RoutineTrapped } else { Outcome::Done });
         }
         let state = self.state();
         let is_sound = matches!(state, Some(State::SettingUp | State::Looping | State::Ended));
@@ -179,17 +190,16 @@ impl<P: Platform> Loader<P> {
             status.state.set(own.resume.get());
             self.open();
         }
-        Outcome::Done
+        Ok(Outcome::Done)
     }
 
-    /// Exports are shut out meanwhile, since the state belongs to neither generation. Tells whether it ran to its end.
+    /// Tells whether it ran to its end.
     fn run_routine(&self, record: &Record, request: u32, has_frames: bool) -> bool {
         let Control { own, cells, .. } = self.control();
-        let (was_open, outer) = (own.is_open.take(), cells.get());
+        let outer = cells.get();
         if !has_frames {
             own.frames_end.set(0);
         }
-        self.exchange_slots(record);
         // The routine's one argument.
         cells.set(has_frames.into());
         own.busy.set(request);
@@ -202,7 +212,7 @@ impl<P: Platform> Loader<P> {
         }
         own.busy.set(0);
         cells.set(outer);
-        own.is_open.set(was_open);
+
         is_done
     }
 
