@@ -50,6 +50,8 @@ pub struct Session {
     /// The time of the last patch and the count of rests then, until the stack has been looked at for old code.
     inspection: Option<(Instant, u32)>,
     needs_sweep: bool,
+    /// The blocks and the bytes that were still in doubt.
+    left_by_census: (usize, u32),
     silent_since: Option<Instant>,
     output: Output,
     /// The imports that the user has been told nothing supplies.
@@ -112,6 +114,7 @@ impl Session {
             pulse: Pulse::new(0),
             inspection: None,
             needs_sweep: false,
+            left_by_census: (0, 0),
             silent_since: None,
             output: Output::default(),
             unsupplied: Vec::new(),
@@ -204,7 +207,7 @@ impl Session {
         }
         self.ledger.freed = old.blocks.into_keys().collect();
         self.release_code();
-        (self.state, self.pending, self.inspection) = (State::Empty, None, None);
+        (self.state, self.pending, self.inspection, self.left_by_census) = (State::Empty, None, None, (0, 0));
     }
 
     fn release_code(&mut self) {

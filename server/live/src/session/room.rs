@@ -1,7 +1,5 @@
 //! Keeping room in the hot zone and in the table.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use autolive_ir::image::Image;
 use autolive_vm::control::{Request, State};
@@ -10,7 +8,7 @@ use autolive_vm::record;
 use super::Session;
 use super::patching::STATE_GRACE;
 use super::requests::{FOR_EVER, Fate, GRACE};
-use super::state::READ_GRACE;
+
 use crate::engine::Engine;
 use crate::linker::{Goal, Plan, Refusal, compact};
 use crate::state::census::census;
@@ -60,9 +58,17 @@ impl Session {
         Ok(!self.ledger.lingering.is_empty() && self.inspect().map(|_| true)?)
     }
 
+    /// Frames hold literals too, so the census is taken between rounds, or not at all.
     fn look_at_state(&mut self) -> Result<bool> {
-        let is_worth_it = self.ledger.doubtful().0 > 0 && self.state != State::SettingUp;
-        Ok(is_worth_it && self.take_census(STATE_GRACE).map(|()| true)?)
+        if self.ledger.doubtful().0 == 0 || self.state == State::SettingUp {
+            return Ok(false);
+        }
+        if let Ok(held) = self.snapshot(record::BETWEEN_ROUNDS, (FOR_EVER, STATE_GRACE), census)? {
+            self.ledger.take_census(held);
+        }
+        self.sweep()?;
+        self.left_by_census = self.ledger.doubtful();
+        Ok(true)
     }
 
     fn disarm(&mut self) -> Result<bool> {
@@ -102,20 +108,12 @@ impl Session {
             return Ok(());
         }
         self.sweep()?;
-        let (blocks, bytes) = self.ledger.doubtful();
-        if (blocks >= DOUBTFUL_BLOCKS || bytes as usize >= self.ledger.layout.zone.len() / 8)
-            && self.state != State::SettingUp
-        {
-            self.take_census(READ_GRACE)?;
-            self.sweep()?;
-        }
-        Ok(())
-    }
-
-    /// Frames hold literals too, so it is taken between rounds, or not at all.
-    pub(super) fn take_census(&mut self, limit: Duration) -> Result<()> {
-        if let Ok(held) = self.snapshot(record::BETWEEN_ROUNDS, (FOR_EVER, limit), census)? {
-            self.ledger.take_census(held);
+        // What the last census left is probably still held.
+        let ((blocks, bytes), (known_blocks, known_bytes)) = (self.ledger.doubtful(), self.left_by_census);
+        let has_grown = blocks >= known_blocks + DOUBTFUL_BLOCKS
+            || bytes.saturating_sub(known_bytes) as usize >= self.ledger.layout.zone.len() / 8;
+        if has_grown {
+            self.look_at_state()?;
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ pub struct Share {
 }
 
 /// A value is read in a sleep or between rounds if one comes this soon, and otherwise between two turns of a loop.
-pub(super) const READ_GRACE: Duration = Duration::from_millis(50);
+const READ_GRACE: Duration = Duration::from_millis(50);
 
 const NOT_NOW: &str = "a patch is waiting for the program";
 
