@@ -3,7 +3,7 @@
 mod console;
 mod plot;
 
-use std::io::IsTerminal;
+use std::io::{BufRead, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
@@ -108,7 +108,8 @@ fn read_keyboard(console: &Console, is_interactive: bool, inputs: &Sender<Input>
     if is_interactive {
         _ = inputs.send(Input::Quit(console.run(send)));
     } else {
-        std::io::stdin().lines().map_while(Result::ok).for_each(send);
+        let lines = std::io::stdin().lock().split(b'\n').map_while(Result::ok);
+        lines.for_each(|line| send(String::from_utf8_lossy(&line).into_owned()));
     }
 }
 

@@ -48,6 +48,31 @@ fn a_patch_that_does_not_fit_leaves_the_old_program_running() {
 }
 
 #[test]
+fn code_is_moved_together_to_make_room_for_a_large_function() {
+    let program = |kept: &[usize], terms: usize| {
+        let body = |terms: usize| (0..terms).fold("x".to_owned(), |sum, term| format!("({sum} * 3 ^ {})", term + 1));
+        let functions = String::from_iter(kept.iter().map(|n| format!("fn f{n}(x int) int {{ {} }}\n", body(10))));
+        let calls = Vec::from_iter(kept.iter().map(|n| format!("f{n}(1)"))).join(" + ");
+        format!(
+            "{functions}fn large(x int) int {{ {} }}\nfn all() int {{ {calls} }}\nloop {{ print(all() / {}, large(0) != 0); sleep_ms(1) }}",
+            body(terms),
+            kept.len()
+        )
+    };
+    let mut options = options("sim", EngineChoice::Interpreter);
+    options.sizes.hot_zone = Some(9000);
+    let mut rig = Rig::new(&options);
+    rig.start(&program(&Vec::from_iter(0..28), 0));
+    let (expected, every_other) = (rig.line().replace("false", "true"), Vec::from_iter((0..28).step_by(2)));
+    rig.apply(&program(&every_other, 0));
+    rig.apply(&program(&every_other, 140));
+    assert!(rig.session.generation() > 3, "moving code takes a commit of its own");
+    rig.reaches(&expected);
+    rig.apply(&program(&every_other, 140).replace("fn f0(x int) int { ", "fn f0(x int) int { 1 / (x - 1) + "));
+    assert_eq!(rig.trap(), ("division by zero".into(), 1));
+}
+
+#[test]
 fn faults_and_exhaustion_are_traps_on_every_engine_of_a_board() {
     if !has_qemu() {
         return;

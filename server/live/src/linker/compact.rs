@@ -16,14 +16,16 @@ const MOST_MOVES: usize = 48;
 pub(crate) fn plan(ledger: &mut Ledger, engine: &Engine, device: &mut Device) -> Result<Option<Plan>> {
     let mut slots = Vec::from_iter(ledger.slots.iter().filter(|(_, slot)| ledger.layout.zone.contains(&slot.address)));
     slots.sort_by_key(|(_, slot)| slot.address);
-    let (mut trial, record_size) = (ledger.zone.clone(), record::size(MOST_MOVES, MOST_MOVES, 0));
-    let Some(record) = trial.take(record_size) else { return Ok(None) };
+    let mut trial = ledger.zone.clone();
+    // Even the record may find only a small gap.
+    let room = [MOST_MOVES, MOST_MOVES / 4, 2]
+        .into_iter()
+        .find_map(|most| Some((most, trial.take(record::size(most, most, 0))?)));
+    let Some((most, record)) = room else { return Ok(None) };
     let (mut bindings, mut writes, mut blocks) = (Vec::new(), Vec::new(), Vec::new());
     for (id, &slot) in slots {
         let block = &ledger.blocks[&slot.address];
-        if let Some(address) =
-            (bindings.len() < MOST_MOVES).then(|| trial.take_above(block.len, slot.address)).flatten()
-        {
+        if let Some(address) = (bindings.len() < most).then(|| trial.take_above(block.len, slot.address)).flatten() {
             writes.push((address, words(&device.read_bytes(slot.address, block.len)?)));
             blocks.push((address, block.clone()));
             bindings.push(Binding { id: id.clone(), slot: Slot { address, ..slot }, fallback: None });
@@ -52,7 +54,10 @@ pub(crate) fn plan(ledger: &mut Ledger, engine: &Engine, device: &mut Device) ->
         moves: &[],
     };
     writes.push((record, draft.encode()));
-    blocks.push((record, Block { len: record_size, uses: Vec::new(), takes: Vec::new(), content: Content::Other }));
+    blocks.push((
+        record,
+        Block { len: record::size(most, most, 0), uses: Vec::new(), takes: Vec::new(), content: Content::Other },
+    ));
     let (outline, addresses) = (ledger.outline.clone(), blocks.iter().map(|(address, _)| *address).collect());
     ledger.blocks.extend(blocks);
     ledger.zone = trial;
