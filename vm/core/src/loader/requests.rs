@@ -10,7 +10,7 @@ use crate::record::{self, Bounds, Record, Verdict};
 const SEQUENCE: u32 = 0xFF00_0000;
 
 /// The bytes that are summed in one visit to a running program.
-const SLICE: u32 = if cfg!(target_os = "none") { 512 } else { 1 << 20 };
+const SLICE: u32 = if cfg!(target_os = "none") { 320 } else { 1 << 20 };
 
 /// Far more rounds of a loop than any interrupt should take.
 const MOST_SPINS: u32 = 100_000;
