@@ -1,5 +1,7 @@
 //! Keeping room in the hot zone and in the table.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use autolive_ir::image::Image;
 use autolive_vm::control::{Request, State};
@@ -16,16 +18,21 @@ use crate::state::census::census;
 /// With this many blocks that only the state may hold, it is worth finding out.
 const DOUBTFUL_BLOCKS: usize = 64;
 
+const ROUND_PATIENCE: Duration = Duration::from_secs(1);
+
 /// From the cheapest. Each tells whether it has done anything.
-const REMEDIES: [fn(&mut Session) -> Result<bool>; 8] = [
+const REMEDIES: [fn(&mut Session) -> Result<bool>; 11] = [
     |session| Ok(session.needs_sweep),
     Session::look_at_frames,
     Session::look_at_state,
     Session::disarm,
     Session::look_at_state,
     Session::compact,
+    Session::wait_for_round,
     Session::compact,
+    Session::wait_for_round,
     Session::compact,
+    Session::wait_for_round,
 ];
 
 impl Session {
@@ -93,6 +100,16 @@ impl Session {
             self.follow()?;
         }
         self.look_at_frames().map(|_| true)
+    }
+
+    /// Code that has been moved or replaced keeps its old place for as long as the round that is in it.
+    fn wait_for_round(&mut self) -> Result<bool> {
+        let start = Instant::now();
+        while self.state == State::Looping && !self.ledger.lingering.is_empty() && start.elapsed() < ROUND_PATIENCE {
+            self.device.link.wait(Duration::from_millis(1));
+            self.follow()?;
+        }
+        Ok(self.needs_sweep)
     }
 
     pub(super) fn sweep(&mut self) -> Result<()> {
