@@ -1,5 +1,6 @@
 //! The syntax of Auto.
 
+mod format;
 mod grammar;
 mod kind;
 mod lexer;
@@ -7,6 +8,7 @@ pub mod literal;
 mod node;
 mod parser;
 
+pub use format::format;
 pub use kind::Kind;
 pub use node::{Element, Node, Token};
 

@@ -21,5 +21,24 @@ pub enum ErrorKind {
     TooDeep,
 }
 
+/// New text for a range of the old.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Edit {
+    pub range: TextRange,
+    pub text: String,
+}
+
+impl Edit {
+    /// The edits are in order, and do not overlap.
+    pub fn apply(text: &str, edits: &[Edit]) -> String {
+        let (mut result, mut at) = (String::with_capacity(text.len()), 0);
+        for edit in edits {
+            result.extend([&text[at..edit.range.start().into()], &edit.text]);
+            at = edit.range.end().into();
+        }
+        result + &text[at..]
+    }
+}
+
 /// How deep a tree may be, counting each link of an operator chain. Everything that walks a tree recurses.
 pub const MAX_DEPTH: u32 = 2000;

@@ -88,6 +88,40 @@ fn find(folder: &Path, cases: &mut Vec<Case>) -> Result<()> {
     Ok(())
 }
 
+/// Formatting a copy of the case's files must change no syntax or interface hash, and doing it again must change nothing.
+fn formats(autolive: &Path, case: &Case) -> Result<Verdict> {
+    let copy = tempfile::tempdir()?;
+    let program = copy.path().join("main.at");
+    match case.program.parent().filter(|_| case.stem.is_dir()) {
+        Some(folder) => copy_folder(folder, copy.path())?,
+        None => fs::write(&program, fs::read(&case.program)?)?,
+    }
+    let run = |arguments: &[&str], path: &Path| Command::new(autolive).args(arguments).arg(path).output();
+    let hashes = || -> Result<Vec<String>> {
+        let table = String::from_utf8(run(&["dump", "hashes"], &program)?.stdout)?;
+        Ok(table.lines().filter_map(|row| Some(row.split_once(' ')?.1.to_owned())).collect())
+    };
+    let (before, first) = (hashes()?, run(&["fmt"], copy.path())?);
+    Ok(match () {
+        () if !first.status.success() && case.expected("error").is_none() => {
+            Verdict::Failed(String::from_utf8(first.stderr)?)
+        }
+        () if before.is_empty() || hashes()? != before => Verdict::Failed("its hashes change".into()),
+        () if !run(&["fmt", "--check"], copy.path())?.stdout.is_empty() => Verdict::Failed("it changes again".into()),
+        () => Verdict::Passed,
+    })
+}
+
+/// The copies can be written, whatever the originals allow.
+fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    for entry in walkdir::WalkDir::new(from) {
+        let path = entry?.into_path();
+        let copy = to.join(path.strip_prefix(from)?);
+        if path.is_dir() { fs::create_dir_all(copy)? } else { fs::write(copy, fs::read(path)?)? }
+    }
+    Ok(())
+}
+
 /// Gives the verdicts in order, on all cores.
 fn judge_all(cases: &[Case], judge: impl Fn(&Case) -> Result<Verdict> + Sync) -> Result<Vec<Verdict>> {
     let mut verdicts = Vec::from_iter(cases.iter().map(|_| Ok(Verdict::Passed)));
@@ -135,6 +169,8 @@ pub(crate) fn run(autolive: &Path, folder: &Path, engines: &[String]) -> Result<
         Ok(if is_fine { Verdict::Passed } else { Verdict::Failed(String::from_utf8_lossy(&output.stderr).into()) })
     };
     let mut is_sound = summarise("syntax", &cases, &judge_all(&cases, parses)?);
+    is_sound &= summarise("format", &cases, &judge_all(&cases, |case| formats(autolive, case))?);
+
     for (name, arguments) in
         ENGINES.into_iter().filter(|(name, _)| engines.is_empty() || engines.iter().any(|engine| engine == name))
     {

@@ -3,6 +3,7 @@
 mod boards;
 mod check;
 mod dump;
+mod fmt;
 mod live;
 mod new;
 mod run;
@@ -105,6 +106,15 @@ enum Command {
         #[arg(long, default_value = "", hide_default_value = true)]
         filter: String,
     },
+    /// Lay out source files, and list those that change
+    Fmt {
+        /// Files, or folders to search
+        #[arg(default_value = ".")]
+        paths: Vec<PathBuf>,
+        /// Change nothing, and fail if any file would change
+        #[arg(long)]
+        check: bool,
+    },
     /// Explain a diagnostic's code, with an example
     Explain { code: String },
     /// Show what the compiler makes of a program
@@ -200,6 +210,7 @@ fn execute(command: Command) -> Result<bool> {
             let project = source.checked()?;
             run::test(&project, &target.options(&project)?, &filter)
         }
+        Command::Fmt { paths, check } => fmt::fmt(&paths, check),
         Command::Explain { code } => {
             let known = Code::parse(&code)
                 .with_context(|| format!("there is no code `{code}`; codes look like E011 or W001"))?;

@@ -17,14 +17,20 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 
 pub struct Disk;
 
-impl Files for Disk {
-    fn read(&self, path: &Path) -> Content {
-        let text = std::fs::metadata(path).and_then(|metadata| match metadata.len() {
+impl Disk {
+    /// As it is stored.
+    pub(crate) fn text(path: &Path) -> std::io::Result<String> {
+        std::fs::metadata(path).and_then(|metadata| match metadata.len() {
             _ if !metadata.is_file() => Err(ErrorKind::NotFound.into()),
             0..=MAX_FILE_BYTES => std::fs::read_to_string(path),
             _ => Err(std::io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20))),
-        });
-        match text {
+        })
+    }
+}
+
+impl Files for Disk {
+    fn read(&self, path: &Path) -> Content {
+        match Disk::text(path) {
             Ok(text) => Content::text(&text),
             Err(error)
                 if matches!(
@@ -37,6 +43,10 @@ impl Files for Disk {
             Err(error) => Content::Unreadable(error.to_string()),
         }
     }
+}
+
+pub(crate) fn is_auto(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("at"))
 }
 
 /// Gives each file one path, however its folder was reached. The file need not exist.
@@ -74,7 +84,7 @@ impl Project {
                     format!("{} has no main.at; name a file, or make a project with `autolive new`", path.display())
                 })?
             }
-            _ if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("at")) => normalise(path),
+            _ if is_auto(path) => normalise(path),
             _ => bail!("{} is not an Auto program: its name should end in .at", path.display()),
         };
         Ok(Project::new(Arc::new(Disk), &entry))

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use autolive_base::{Content, Db, Files, Span, TextSize, lines};
+use autolive_ide::format::Edit;
 use autolive_ide::{Disk, normalise};
-use tower_lsp_server::ls_types::{Position, Range, TextDocumentContentChangeEvent, Uri};
+use tower_lsp_server::ls_types::{Position, Range, TextDocumentContentChangeEvent, TextEdit, Uri};
 
 pub(crate) struct Document {
     pub uri: Uri,
@@ -43,6 +44,11 @@ pub(crate) fn path_of(uri: &Uri) -> Option<PathBuf> {
     Some(normalise(&uri.to_file_path()?))
 }
 
+fn ends_line(text: &str, at: usize) -> bool {
+    let bytes = text.as_bytes();
+    bytes[at] == b'\n' || bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n')
+}
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Encoding {
     pub is_utf8: bool,
@@ -55,12 +61,10 @@ impl Encoding {
 
     /// A position past the end of its line, or of the text, means that end.
     fn offset(self, text: &str, position: Position) -> usize {
-        let bytes = text.as_bytes();
-        let ends_line = |&at: &usize| bytes[at] == b'\n' || bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
-        let start = position
-            .line
-            .checked_sub(1)
-            .map_or(0, |line| (0..bytes.len()).filter(ends_line).nth(line as usize).map_or(text.len(), |end| end + 1));
+        let mut ends = (0..text.len()).filter(|&at| ends_line(text, at));
+
+        let start =
+            position.line.checked_sub(1).map_or(0, |line| ends.nth(line as usize).map_or(text.len(), |end| end + 1));
         let mut column = 0;
         let is_reached = |&(_, character): &(usize, char)| {
             column += self.width(character);
@@ -74,6 +78,23 @@ impl Encoding {
             .range
             .map_or((0, text.len()), |range| (self.offset(text, range.start), self.offset(text, range.end)));
         text.replace_range(start..end.max(start), &change.text);
+    }
+
+    /// The edits are in order, so one pass over the text places them all.
+    pub(crate) fn edits(self, text: &str, edits: Vec<Edit>) -> Vec<TextEdit> {
+        let (mut characters, mut position) = (text.char_indices().peekable(), Position::default());
+        let mut advance = |offset: TextSize| {
+            while let Some((at, character)) = characters.next_if(|&(at, _)| at < offset.into()) {
+                position = match ends_line(text, at) {
+                    true => Position::new(position.line + 1, 0),
+                    false => Position::new(position.line, position.character + self.width(character)),
+                };
+            }
+            position
+        };
+        let convert =
+            |Edit { range, text }| TextEdit::new(Range::new(advance(range.start()), advance(range.end())), text);
+        edits.into_iter().map(convert).collect()
     }
 
     pub(crate) fn range(self, db: &dyn Db, Span { file, range }: Span) -> Range {

@@ -23,6 +23,7 @@ pub(crate) enum Incoming {
     Close(Uri),
     ChangedOnDisk(Vec<PathBuf>, Instant),
     Fixes(Uri, Range, oneshot::Sender<CodeActionResponse>),
+    Format(Uri, oneshot::Sender<Option<Vec<TextEdit>>>),
     Command(String, Vec<Value>, oneshot::Sender<anyhow::Result<()>>),
     Exit,
 }
@@ -154,6 +155,7 @@ impl Worker {
                 self.note_save(&paths, time, false);
             }
             Incoming::Fixes(uri, range, reply) => _ = reply.send(self.fixes(&uri, range).unwrap_or_default()),
+            Incoming::Format(uri, reply) => _ = reply.send(self.format(&uri)),
             Incoming::Command(name, arguments, reply) => _ = reply.send(self.command(&name, &arguments)),
             Incoming::Exit => {}
         }
@@ -275,6 +277,13 @@ impl Worker {
             Ok(folders) => self.reload(&folders),
             Err(error) => _ = self.outbox.send(Outgoing::Message(MessageType::WARNING, format!("{error:#}"))),
         }
+    }
+
+    /// A syntax error gives no edits and no message, since it is already underlined.
+    fn format(&self, uri: &Uri) -> Option<Vec<TextEdit>> {
+        let (path, documents) = (path_of(uri)?, self.documents.all());
+        let text = &documents.get(&path)?.text;
+        Some(self.encoding.edits(text, autolive_ide::format::edits(&path, text).ok()?))
     }
 
     fn fixes(&self, uri: &Uri, within: Range) -> Option<CodeActionResponse> {

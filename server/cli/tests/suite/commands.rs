@@ -7,7 +7,7 @@ use expect_test::{Expect, expect};
 
 use crate::support::{autolive, repository};
 
-fn run_in(folder: &Path, arguments: &str) -> String {
+pub(crate) fn run_in(folder: &Path, arguments: &str) -> String {
     let output = autolive().args(arguments.split(' ')).current_dir(folder).env("RUST_BACKTRACE", "0").output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     let marked = stdout.lines().map(|line| format!("out: {line}\n")).collect::<String>();

@@ -8,6 +8,7 @@ mod editor;
 mod endurance;
 mod firmware;
 mod flashing;
+mod formatting;
 mod generator;
 mod incremental;
 mod language;
