@@ -162,6 +162,15 @@ impl<'a> Type<'a> {
         Type { position, ..self }
     }
 
+    /// For a map: the field that holds its list of entries, the type of an entry, and an entry's key and value.
+    pub fn entries(self) -> Option<(&'a Field, Type<'a>, [&'a Field; 2])> {
+        let Kind::Object(object) = self.kind() else { return None };
+        let list = object.fields.get(1).filter(|_| matches!(object.role, Role::Map(_)))?;
+        let &Kind::List { element, .. } = self.part(list.shape).kind() else { return None };
+        let Kind::Record { fields, .. } = self.part(element).kind() else { return None };
+        Some((list, self.part(element), [fields.get(1)?, fields.get(2)?]))
+    }
+
     /// Whether the test holds for this type, or for one that a value of it can hold.
     pub fn reaches(self, mut test: impl FnMut(Type<'a>) -> bool) -> bool {
         let (mut work, mut seen) = (vec![self], FxHashSet::default());

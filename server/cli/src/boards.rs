@@ -42,9 +42,6 @@ pub(crate) fn list(text: Option<&str>) -> Result<()> {
 }
 
 fn connect(options: &Options) -> Result<Session> {
-    if options.board == Board::Sim {
-        bail!("the simulator has no flash; name a board with `--board`");
-    }
     Session::new(options.connect(Purpose::Flash)?, options)
 }
 

@@ -56,8 +56,9 @@ pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -
     });
     let mut saved = Instant::now();
     project.reload(&watcher.follow(&project.db)?);
-    if format == Format::Human && project.check().iter().all(|report| !report.is_error()) {
-        project.check().iter().for_each(|report| console.say(&format!("{}\n", report.rendered)));
+    let reports = if format == Format::Human { project.check() } else { Vec::new() };
+    if !reports.iter().any(Report::is_error) {
+        reports.iter().for_each(|report| console.say(&format!("{}\n", report.rendered)));
     }
     if is_interactive {
         live.send(Update::WatchStatus);

@@ -165,6 +165,11 @@ impl Function {
 }
 
 impl Interface {
+    /// Whether the program's frames lie outside the loader's RAM.
+    pub(crate) fn has_own_stack(&self, is_interpreted: bool) -> bool {
+        self.capabilities & capability::OWN_STACK != 0 && !is_interpreted
+    }
+
     pub(crate) fn check_capabilities(&self, needs: u32, function: &str) -> Result<(), String> {
         match FEATURES.iter().find(|(bit, ..)| needs & !self.capabilities & bit != 0) {
             Some((_, feature, deed)) => {

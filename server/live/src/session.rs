@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use autolive_ir::image::Image;
-use autolive_vm::control::{Request, State, Status, capability};
+use autolive_vm::control::{Request, State, Status};
 use frames::Pulse;
 pub use patching::Patch;
 use patching::Pending;
@@ -224,6 +224,10 @@ impl Session {
         self.is_live && matches!(self.options.board, Board::Chip(_))
     }
 
+    fn new_nonce(&self) -> Result<u32> {
+        if self.is_remembered() { stored::new_nonce() } else { Ok(fastrand::u32(1..)) }
+    }
+
     /// Before any memory that the saved ledger counts on is written.
     fn remember(&self) -> Result<()> {
         if self.is_remembered() { self.ledger.save() } else { Ok(()) }
@@ -250,11 +254,16 @@ impl Session {
         planned
     }
 
+    /// For a ledger that is not the running program's.
+    fn plan_apart(&self, ledger: &mut Ledger, image: &Image, goal: Goal) -> Result<Plan> {
+        linker::plan(ledger, (&self.engine, &self.interface), image, goal).map_err(|refusal| anyhow!(refusal.reason))
+    }
+
     /// A program that will not be patched gets a hot zone that is no larger than it needs, unless it is on the host.
     fn new_ledger(&self, image: &Image, is_live: bool, is_stored: bool) -> Result<Ledger> {
         let is_interpreted = matches!(self.engine, Engine::Interpreter);
         let ledger = |ram, sizes, fixed_size| {
-            let has_own_stack = self.interface.capabilities & capability::OWN_STACK != 0 && !is_interpreted;
+            let has_own_stack = self.interface.has_own_stack(is_interpreted);
             let room = Room { ram, has_own_stack, functions: self.interface.functions.len() as u32 };
             let (project, identity) = (self.options.project.name.clone(), self.device.stored_identity());
             anyhow::Ok(Ledger::new(project, identity, Layout::new(room, image, sizes, fixed_size)?, is_interpreted))
@@ -268,8 +277,7 @@ impl Session {
         let mut trial = ledger(ram.start..ram.start.saturating_add(ROOMY * 2), Default::default(), Some(ROOMY))?;
         let (settings, flash) = (&self.settings(&trial, 0), &mut Zone::new(ram.start.saturating_add(ROOMY * 2)..!3));
         let goal = if is_stored { Goal::Store { settings, flash } } else { Goal::Start { settings } };
-        linker::plan(&mut trial, (&self.engine, &self.interface), image, goal)
-            .map_err(|refusal| anyhow!(refusal.reason))?;
+        self.plan_apart(&mut trial, image, goal)?;
         let size = ROOMY - trial.zone.free_bytes();
         ledger(ram, sizes, Some(size + size / 32 + 64))
     }
@@ -295,13 +303,11 @@ impl Session {
         let settings = &self.settings(&ledger, self.patience());
         if is_live && !matches!(self.engine, Engine::Host(_)) {
             // A program that does not fit must not cost the one that runs.
-            let trial = &mut ledger.clone();
-            linker::plan(trial, (&self.engine, &self.interface), &image, Goal::Start { settings })
-                .map_err(|refusal| anyhow!(refusal.reason))?;
+            self.plan_apart(&mut ledger.clone(), &image, Goal::Start { settings })?;
         }
         self.stop()?;
         self.is_live = is_live;
-        ledger.nonce = if self.is_remembered() { stored::new_nonce()? } else { fastrand::u32(1..) };
+        ledger.nonce = self.new_nonce()?;
         self.ledger = ledger;
         for _ in 0..ATTEMPTS {
             let mut plan = self.plan(&image, Goal::Start { settings }).map_err(|refusal| anyhow!(refusal.reason))?;

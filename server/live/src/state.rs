@@ -5,7 +5,7 @@ pub(crate) mod parse;
 pub(crate) mod show;
 pub(crate) mod snapshot;
 
-use autolive_ir::shape::{Field, Kind, Role, Type, Variant};
+use autolive_ir::shape::{Kind, Type, Variant};
 
 use crate::ledger::{Ledger, Life};
 
@@ -79,15 +79,6 @@ impl<'a> Place<'a> {
             _ => Err(format!("`{name}` has the type `{}`, which has no `{}`", ty.name, part.trim_end_matches(']'))),
         }
     }
-}
-
-/// The list of entries in a map's object, with the key and the value of an entry.
-fn entries<'a>(map: Type<'a>) -> Option<(&'a Field, Type<'a>, [&'a Field; 2])> {
-    let Kind::Object(object) = map.kind() else { return None };
-    let list = object.fields.get(1).filter(|_| matches!(object.role, Role::Map(_)))?;
-    let &Kind::List { element, .. } = map.part(list.shape).kind() else { return None };
-    let Kind::Record { fields, .. } = map.part(element).kind() else { return None };
-    Some((list, map.part(element), [fields.get(1)?, fields.get(2)?]))
 }
 
 /// The variant that a stored tag stands for.

@@ -257,7 +257,7 @@ impl ProbeLink {
     }
 
     fn count(&mut self, words: usize) {
-        self.modelled += 1 + words.div_ceil(14) as u64;
+        self.modelled += 1 + if words == 1 { 0 } else { words.div_ceil(super::virtual_probe::WORDS_PER_BLOCK) as u64 };
     }
 }
 
@@ -267,12 +267,12 @@ impl Link for ProbeLink {
     }
 
     fn read(&mut self, address: u32, words: &mut [u32]) -> Result<()> {
-        self.count(if words.len() == 1 { 0 } else { words.len() });
+        self.count(words.len());
         if words.is_empty() { Ok(()) } else { self.with_memory(|memory| memory.read_32(address.into(), words)) }
     }
 
     fn write(&mut self, address: u32, words: &[u32]) -> Result<()> {
-        self.count(if words.len() == 1 { 0 } else { words.len() });
+        self.count(words.len());
         self.with_memory(|memory| memory.write_32(address.into(), words))
     }
 

@@ -19,7 +19,7 @@ use super::qemu::{Bus, Debugger};
 
 /// What fits in a 64-byte packet.
 const WRITES_PER_PACKET: usize = 12;
-const WORDS_PER_BLOCK: usize = 14;
+pub(super) const WORDS_PER_BLOCK: usize = 14;
 
 #[derive(Debug, Default)]
 pub struct Traffic {

@@ -163,13 +163,9 @@ impl<'a> Migration<'a> {
             this.convert_fields(code, &old.name, (to, new, &after.fields), (from, old, &before.fields))?;
             Ok(None)
         })?;
-        let key = |map: Type<'a>, object: &autolive_ir::shape::Object| {
-            let Kind::List { element, .. } = map.part(object.fields.get(1)?.shape).kind() else { return None };
-            let Kind::Record { fields, .. } = map.part(*element).kind() else { return None };
-            Some(map.part(fields.get(1)?.shape).fingerprint)
-        };
+        let key = |map: Type<'a>| map.entries().map(|(_, entry, [key, _])| entry.part(key.shape).fingerprint);
         let finisher = match &after.role {
-            Role::Map(rehash) if self.is_from_literal || key(old, before) != key(new, after) => Some(rehash),
+            Role::Map(rehash) if self.is_from_literal || key(old) != key(new) => Some(rehash),
             _ => None,
         };
         let (size, destroy) = (after.size, &after.destroy);

@@ -106,8 +106,7 @@ impl Session {
         let [heap] = count.map_or(Ok([0]), |count| self.device.read(count.address))?;
         let (size, shared_stack) =
             (layout.zone.len() as u32, self.device.identity.ram_end.saturating_sub(layout.stack_bottom));
-        let own_stack = self.interface.capabilities & autolive_vm::control::capability::OWN_STACK != 0
-            && !self.ledger.is_interpreted;
+        let own_stack = self.interface.has_own_stack(self.ledger.is_interpreted);
         let stack = self
             .device
             .stack_used()?

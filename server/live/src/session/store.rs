@@ -9,8 +9,8 @@ use autolive_vm::control::{self, State};
 use super::Session;
 use super::requests::ATTEMPTS;
 use crate::engine::Engine;
-use crate::ledger::{Ledger, stored};
-use crate::linker::{self, Goal, words};
+use crate::ledger::Ledger;
+use crate::linker::{Goal, words};
 use crate::zone::Zone;
 
 /// The magic word, the version, the address of the record, and the address and the length of the manifest.
@@ -68,7 +68,7 @@ impl Session {
     }
 
     fn adopt(&mut self) -> Result<()> {
-        self.ledger.nonce = if self.is_remembered() { stored::new_nonce()? } else { fastrand::u32(1..) };
+        self.ledger.nonce = self.new_nonce()?;
         self.remember()?;
         for _ in 0..ATTEMPTS {
             self.device.set_nonce(self.ledger.nonce)?;
@@ -98,8 +98,7 @@ impl Session {
         let (image, [start, end]) = (self.bind(image).map_err(|why| anyhow!(why))?, self.store()?);
         let (mut ledger, mut flash) = (self.new_ledger(&image, is_live, true)?, Zone::new(start + HEADER..end));
         let goal = Goal::Store { settings: &self.settings(&ledger, 0), flash: &mut flash };
-        let plan = linker::plan(&mut ledger, (&self.engine, &self.interface), &image, goal)
-            .map_err(|refusal| anyhow!(refusal.reason))?;
+        let plan = self.plan_apart(&mut ledger, &image, goal)?;
         let (record, mut writes) = (plan.commit.record, plan.writes);
         ledger.confirm(plan.commit);
         (ledger.has_loop, ledger.flashed) = (image.step.is_some(), Some(ledger.outline.digest));

@@ -178,7 +178,7 @@ impl<'a> Parser<'a> {
 
     /// A set is a map with no values.
     fn map(&mut self, ty: Type, has_values: bool) -> Parsed<Data> {
-        let (Some((entries, entry, [key, value])), Kind::Object(object)) = (super::entries(ty), ty.kind()) else {
+        let (Some((entries, entry, [key, value])), Kind::Object(object)) = (ty.entries(), ty.kind()) else {
             return Err(self.expected("a map"));
         };
         let (mut map, mut keys) = (blank(object.size), rustc_hash::FxHashSet::default());

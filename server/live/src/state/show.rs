@@ -166,7 +166,7 @@ impl Shower<'_, '_> {
     }
 
     fn entries(&mut self, object: At, map: Type) -> Result<Option<Vec<[Reading; 2]>>> {
-        let Some((list, _, parts)) = super::entries(map) else { return Ok(None) };
+        let Some((list, _, parts)) = map.entries() else { return Ok(None) };
         self.list(object.plus(list.offset), map.part(list.shape), |this, at, entry| {
             if at.is_some_and(|at| this.reader.word(at) == Some(0)) {
                 return Ok(None);
