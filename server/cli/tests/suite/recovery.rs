@@ -174,7 +174,10 @@ fn the_next_save_ends_a_runaway_round() {
             PROGRAM.replace("List<str>", "List<int>").replace("hoard List<int>", "hoard List<str>\nvar wide i64");
         for (body, fix) in [("loop {}", with_body("5")), (recursion, widened)] {
             let before = count(&rig.fresh_line());
-            rig.apply(&with_body(body));
+            // Two reads can also agree within one sleep, so the round first shows that it has begun.
+            let hoard = rig.read("hoard");
+            rig.apply(&with_body(&format!("hoard.push(\"caught\"); {body}")));
+            rig.until(|rig| (rig.read("hoard") != hoard).then_some(()));
             rig.until(|rig| (rig.read("count") == rig.read("count")).then_some(()));
             rig.apply(&fix);
             assert!(rig.notice().ends_with("was caught in a loop, so its round was cut short"));
