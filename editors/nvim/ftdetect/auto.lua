@@ -1,0 +1,2 @@
+-- This takes `.at` from Autotest, to which Neovim gives it.
+vim.filetype.add({ extension = { at = "auto" } })
