@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod editors;
 mod setup;
 
 use std::path::{Path, PathBuf};
@@ -20,8 +21,10 @@ enum Task {
     },
     /// Install the outside programs that the tests use
     Setup,
-    /// Run rustfmt and clippy on all code, the firmware included
+    /// Run rustfmt and clippy on all code, the firmware included, and the linters of the editor clients
     Lint,
+    /// Package the VS Code extension as editors/vscode/autolive.vsix
+    Vsix,
     /// Run a folder of test programs on each engine
     Conformance {
         folder: PathBuf,
@@ -88,7 +91,7 @@ fn lint() -> Result<()> {
             "warnings",
         ]))?;
     }
-    Ok(())
+    editors::lint()
 }
 
 fn main() -> Result<ExitCode> {
@@ -99,6 +102,7 @@ fn main() -> Result<ExitCode> {
         }
         Task::Setup => setup::setup()?,
         Task::Lint => lint()?,
+        Task::Vsix => editors::vsix()?,
         Task::Conformance { folder, engines } => conformance::run(&autolive("dev")?, &folder, &engines)?,
         Task::Bench => bench::run(&autolive("release")?)?,
     }

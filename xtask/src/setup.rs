@@ -1,4 +1,4 @@
-//! Gets QEMU, the Arm C compiler and disassembler, make, tmux, and Rust's Cortex-M targets.
+//! Gets QEMU, the Arm C compiler and disassembler, make, tmux, Chromium, the editors, and Rust's Cortex-M targets.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,12 +6,13 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use crate::{cargo, run};
+use crate::{cargo, editors, run};
 
 pub(crate) const TARGETS: [&str; 3] = ["thumbv7m-none-eabi", "thumbv6m-none-eabi", "thumbv7em-none-eabihf"];
 
 /// Each program with its Debian packages. A newer `qemu-utils` than Debian's own can conflict, and is not needed.
-const PROGRAMS: [(&str, &[&str]); 5] = [
+const PROGRAMS: [(&str, &[&str]); 6] = [
+    ("chromium", &["chromium"]),
     ("tmux", &["tmux"]),
     ("make", &["make"]),
     ("qemu-system-arm", &["qemu-system-arm", "qemu-utils-"]),
@@ -31,11 +32,22 @@ pub(crate) fn has_target(target: &str) -> bool {
     rustc(&["--print", "target-libdir", "--target", target]).is_ok_and(|folder| Path::new(&folder).exists())
 }
 
-/// Where `autolive` looks for a target that rustup has not installed.
-pub(crate) fn sysroot() -> Result<PathBuf> {
+pub(crate) fn cache() -> Result<PathBuf> {
     let cache =
         std::env::var_os("AUTOLIVE_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("autolive")));
-    Ok(cache.context("there is no cache folder; set AUTOLIVE_CACHE")?.join("sysroot"))
+    cache.context("there is no cache folder; set AUTOLIVE_CACHE")
+}
+
+/// Where `autolive` looks for a target that rustup has not installed.
+pub(crate) fn sysroot() -> Result<PathBuf> {
+    Ok(cache()?.join("sysroot"))
+}
+
+/// A command that installs packages of conda-forge, and of no other channel, into the folder.
+pub(crate) fn conda_forge(folder: &Path) -> Command {
+    let mut command = Command::new("micromamba");
+    command.args(["create", "-qy", "--override-channels", "-c", "conda-forge", "-p"]).arg(folder);
+    command
 }
 
 pub(crate) fn setup() -> Result<()> {
@@ -66,7 +78,10 @@ pub(crate) fn setup() -> Result<()> {
             !Command::new("rustup").args(["target", "add", target]).output().is_ok_and(|added| added.status.success())
         })
         .collect();
-    if unavailable.is_empty() { Ok(()) } else { build_core(&unavailable, &sysroot) }
+    if !unavailable.is_empty() {
+        build_core(&unavailable, &sysroot)?;
+    }
+    editors::setup()
 }
 
 /// Where rustup cannot add a target, its `core` is built from conda-forge's copy of Rust's source.
@@ -74,9 +89,7 @@ fn build_core(targets: &[&str], sysroot: &Path) -> Result<()> {
     let (work, version) = (tempfile::tempdir()?, rustc(&["--version"])?);
     let (source, package) =
         (work.path().join("source"), format!("rust-src={}", version.split(' ').nth(1).unwrap_or_default()));
-    let fetched = run(Command::new("micromamba")
-        .args(["create", "-qy", "--no-deps", "-c", "conda-forge", &package, "-p"])
-        .arg(&source));
+    let fetched = run(conda_forge(&source).args(["--no-deps", &package]));
     fetched.context("neither rustup nor micromamba can get Rust's Cortex-M targets")?;
     fs::write(
         work.path().join("Cargo.toml"),
