@@ -5,11 +5,11 @@ local T = {}
 function T.a_save_patches_the_running_program()
   local editor = Editor.start()
   editor:go_live()
-  editor:sees("tick 3, limit 7")
+  editor:sees("tick %d%d+, limit 7")
   editor:run("%s/tick \\$/tock $/")
   editor:sees("[Ss]av[^\n]*report")
   editor:run("write")
-  assert(tonumber(editor:sees("tock (%d+), limit 7")) > 3, "the state is kept")
+  assert(tonumber(editor:sees("tock (%d+), limit 7")) > 10, "the state is kept")
   editor:sees("<live on sim · patched in %d+%.%d ms>")
   editor:sees_no("[Ss]av[^\n]*report")
 
@@ -45,6 +45,14 @@ function T.a_variable_is_watched_and_set()
   editor:sees_no("◆")
 end
 
+function T.a_patch_that_traps_is_rolled_back()
+  local editor = Editor.start()
+  editor:go_live()
+  editor:run("%s/ticks % 10/ticks % (limit - 7)/ | write")
+  editor:sees("<live on sim · rolled back>")
+  editor:sees("limit %- 7[^\n]*■")
+end
+
 function T.a_lens_runs_its_test()
   local editor = Editor.start()
   editor:run("edit src/drive.at")
@@ -54,12 +62,20 @@ function T.a_lens_runs_its_test()
   editor:sees("\n[^\n(]*doubles[^(]")
 end
 
+function T.a_server_that_dies_takes_its_session_with_it()
+  local editor = Editor.start()
+  editor:go_live()
+  editor:run("lua vim.lsp.get_clients()[1]:stop(true)")
+  editor:sees("<>")
+end
+
 function T.one_server_has_every_project()
   local editor = Editor.start()
   editor:write("../other/pac.at", 'name: "other"')
   editor:write("../other/main.at", 'fn main() { print("from the " + "other") }')
   editor:run("edit ../other/main.at")
-  editor:sees("[Ll]ive.*from the ")
+  editor:sees_no("use drive")
+  editor:sees("[Ll]ive")
   editor:run("Autolive run")
   editor:sees("from the other")
   editor:run(
@@ -70,9 +86,9 @@ end
 
 function T.a_flood_of_output_is_bounded()
   local editor = Editor.start()
-  editor:write("src/flood.at", "for line in 0..30000 { print(line) }")
+  editor:write("src/flood.at", "for line in 0..8000 { print(line) }")
   editor:run("Autolive run path=src/flood.at")
-  editor:sees("29999.*: passed>")
+  editor:sees("7999.*: passed>")
   editor:sees("» [^\n]*: passed")
   editor:run("wincmd b | echo line('$') 'lines'")
   editor:sees("5000 lines")

@@ -63,7 +63,12 @@ function T.indenting_follows_brackets_outside_text()
     'kept as it is"""',
     "    }",
     "}",
-    "let after = 1",
+    'let after = "one"',
+    "if b {",
+    '    let c = "two"',
+    "    /* three */",
+    "    c",
+    "}",
   }
   edit(vim.tbl_map(vim.trim, lines))
   vim.cmd("silent normal! gg=G")

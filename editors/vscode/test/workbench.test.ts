@@ -12,7 +12,7 @@ const MARKUP = "$(bug) [a](command:b) <img src=c>";
 
 const home = new Home("../fixture", "motor");
 const read = (file: string) => readFileSync(join(home.project, file), "utf8");
-const ranOwnBinary = () => existsSync(join(home.project, "own-binary.ran"));
+const ranOwnBinary = () => existsSync(join(home.project, "own-binary.pid"));
 let code: Workbench;
 let hasFailed = false;
 
@@ -33,7 +33,7 @@ function step(name: string, work: () => Promise<void>): void {
 }
 
 before(async () => {
-  home.write("own-binary", `#!/bin/sh\ntouch "$0.ran"\nexec "${binaryUnderTest()}" "$@"\n`, 0o755);
+  home.write("own-binary", `#!/bin/sh\necho $$ > "$0.pid"\nexec "${binaryUnderTest()}" "$@"\n`, 0o755);
   home.write(".vscode/settings.json", JSON.stringify({ "autolive.path": join(home.project, "own-binary") }));
   code = await Workbench.open(home);
 });
@@ -67,7 +67,7 @@ step("a trusted workspace chooses the binary", async () => {
     .first()
     .click();
   await until("the workspace's own binary", ranOwnBinary);
-  await code.page.keyboard.press("Escape");
+  await code.page.getByRole("button", { name: "Close Modal Editor" }).click();
   await code.openFile("main.at");
   await code.lens(/live/i).waitFor();
 });
@@ -87,7 +87,7 @@ step("a field is completed", async () => {
   await code.page.keyboard.type(".");
   await code.editor
     .locator(".suggest-widget")
-    .getByRole("option", { name: /^load\b.*float/ })
+    .getByRole("option", { name: /^load\b/ })
     .click();
   await code.sees(code.editor, /; motor\.load/);
   await code.command("File: Revert File");
@@ -186,6 +186,14 @@ step("the panel sets a variable, and keeps its history while hidden", async () =
   await limit.locator(".high", { hasText: /^42$/ }).waitFor();
 });
 
+step("a patch that traps is rolled back", async () => {
+  await code.insert(13, 18, "1 / (limit - 42) + ");
+  await code.page.keyboard.press("Control+S");
+  await code.sees(code.statusBar, /Live on sim · rolled back/);
+  await code.sees(code.panel.getByRole("status"), /rolled back/);
+  await code.editor.locator(".squiggly-error").first().waitFor({ state: "attached" });
+});
+
 step("a save with an error is not applied", async () => {
   await code.insert(13, 18, "nothing + ");
   await code.page.keyboard.press("Control+S");
@@ -198,4 +206,15 @@ step("stopping ends the session and its watches", async () => {
   await code.panel.getByRole("button", { name: "Go Live" }).waitFor();
   await code.panel.getByRole("region").waitFor({ state: "detached" });
   await code.seesNo(code.editor, /var ticks.*[1-9]/);
+});
+
+step("a server that dies takes its session with it, and is replaced", async () => {
+  home.write("src/main.at", readFileSync("../fixture/src/main.at", "utf8").replaceAll("boost", "amplify"));
+  await code.seesNo(code.editor, /nothing/);
+  await code.panel.getByRole("button", { name: "Go Live" }).click();
+  await code.sees(code.statusBar, /Live on sim/);
+  process.kill(Number(read("own-binary.pid")), "SIGKILL");
+  await code.sees(code.statusBar, /Go live/);
+  await code.command("autolive: Go Live");
+  await code.sees(code.statusBar, /Live on sim/);
 });

@@ -16,15 +16,18 @@ local function is_text(line, column)
     or group == "autoHoleMark"
 end
 
+--- Whether a string or a comment runs on into the line.
+---@param line integer
+---@return boolean
+local function continues_text(line)
+  local region = vim.fn.synstack(line - 1, vim.fn.col({ line - 1, "$" }))[1]
+  return region == vim.fn.hlID("autoString") or region == vim.fn.hlID("autoBlockComment")
+end
+
 ---@param line integer
 ---@return integer columns -1 keeps the line as it is
 function M.of_line(line)
-  local outer = vim.fn.synstack(line, 1)[1]
-  local starts_inside = outer and outer == vim.fn.synstack(line - 1, vim.fn.col({ line - 1, "$" }))[1]
-  if
-    starts_inside and vim.fn.synIDattr(outer, "name"):find("String$")
-    or starts_inside and outer == vim.fn.hlID("autoBlockComment")
-  then
+  if continues_text(line) then
     return -1
   end
   vim.fn.cursor(line, 1)
