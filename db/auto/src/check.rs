@@ -15,6 +15,7 @@ mod infer;
 mod interfaces;
 mod literals;
 mod loops;
+mod notes;
 mod operators;
 mod paths;
 mod patterns;
@@ -25,9 +26,11 @@ use autolive_base::{Code, Db, Diagnostic};
 use rustc_hash::FxHashMap;
 
 pub(crate) use interfaces::{conformance, definition, signature, target};
+pub(crate) use notes::{bounded_instance, notes_on};
 
 use crate::body::{Body, Capture, Id, Local, LocalId, Node, Op, Role, Routine};
 use crate::decl::{Decl, DeclKind, Place};
+use crate::entity::Note;
 use crate::hir::{self, ExprKind, Item, Mode, Name, NodeId, Receiver, TypeKind};
 use crate::items::{self, Inferred};
 use crate::layout::Property;
@@ -60,6 +63,8 @@ struct Checker<'db> {
     requirements: Vec<(Ty<'db>, Property, NodeId)>,
     /// Set while top-level code is checked only to learn the types of these.
     open_globals: Option<FxHashMap<Decl<'db>, Ty<'db>>>,
+    /// Set while it is checked for an editor's sake.
+    notes: Option<Vec<(NodeId, Note<'db>)>>,
 }
 
 /// What the context does with an expression.
@@ -190,6 +195,7 @@ impl<'db> Checker<'db> {
             stuck: Vec::new(),
             requirements: Vec::new(),
             open_globals: None,
+            notes: None,
         }
     }
 
@@ -400,14 +406,17 @@ impl<'db> Checker<'db> {
 
     fn bind(&mut self, name: &Name, at: NodeId, meaning: Meaning<'db>) -> &mut Binding<'db> {
         self.scope.push((name.clone(), self.bindings.len()));
-        self.bindings.push_mut(Binding {
+        let index = self.bindings.len();
+        self.bindings.push(Binding {
             name: name.clone(),
             at,
             meaning,
             assignable: false,
             used: false,
             may_grow: false,
-        })
+        });
+        self.note_binding(autolive_base::Role::Defines, at, index);
+        &mut self.bindings[index]
     }
 
     fn binding(&self, name: &str) -> Option<usize> {

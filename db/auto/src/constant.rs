@@ -96,7 +96,7 @@ impl<'db> Program<Unit<'db>> for Comptime<'db> {
     }
 
     fn check_cancelled(&self) {
-        self.db.unwind_if_revision_cancelled();
+        self.db.stop_if_interrupted();
     }
 }
 

@@ -74,10 +74,12 @@ pub(crate) struct Lowered<'db> {
     pub members: Vec<Member<'db>>,
     /// By node, from the start of the declaration.
     pub ranges: Vec<TextRange>,
+    pub member_ranges: Vec<TextRange>,
 }
 
 #[salsa::tracked(no_eq)]
 pub fn parse(db: &dyn Db, file: File) -> auto::Parse {
+    db.stop_if_interrupted();
     auto::parse(file.text(db))
 }
 
@@ -132,6 +134,14 @@ impl<'db> Decl<'db> {
         std::iter::successors(Some(self), |decl| decl.parent(db))
     }
 
+    pub(crate) fn ranges(self, db: &'db dyn Db) -> &'db [TextRange] {
+        &lowered(db, self).ranges
+    }
+
+    pub(crate) fn member_ranges(self, db: &'db dyn Db) -> &'db [TextRange] {
+        &lowered(db, self).member_ranges
+    }
+
     pub fn at(self, node: NodeId) -> Place<'db> {
         Place { decl: self, node }
     }
@@ -153,10 +163,20 @@ impl<'db> Decl<'db> {
     }
 }
 
-impl Place<'_> {
+impl<'db> Place<'db> {
+    fn in_decl(self, db: &dyn Db) -> (TextRange, TextSize) {
+        let start = self.decl.ancestors(db).map(|decl| decl.offset(db)).sum();
+        (self.decl.ranges(db).get(self.node.0 as usize).copied().unwrap_or_default(), start)
+    }
+
     pub fn span(self, db: &dyn Db) -> Span {
-        let start: TextSize = self.decl.ancestors(db).map(|decl| decl.offset(db)).sum();
-        let range = lowered(db, self.decl).ranges.get(self.node.0 as usize).copied().unwrap_or_default();
+        let (range, start) = self.in_decl(db);
         Span { file: self.decl.file(db), range: range + start }
+    }
+
+    /// The nodes of its declaration that lie around it, with the innermost last, and with their ranges in the file.
+    pub fn syntax(self, db: &'db dyn Db) -> Vec<auto::Node<'db>> {
+        let (range, start) = self.in_decl(db);
+        auto::Node::at(self.decl.source(db), start).path_to(range + start)
     }
 }

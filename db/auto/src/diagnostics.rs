@@ -240,6 +240,10 @@ fn verdict<'db>(db: &'db dyn Db, instance: Instance<'db>) -> (Found<'db>, Vec<(I
     (found, uses.copied().collect())
 }
 
+pub(crate) fn generic_uses<'db>(db: &'db dyn Db, instance: Instance<'db>) -> impl Iterator<Item = Instance<'db>> {
+    verdict(db, instance).1.iter().map(|&(used, _)| used)
+}
+
 fn uses_of<'db>(db: &'db dyn Db, instance: Instance<'db>) -> impl Iterator<Item = Instance<'db>> {
     findings(db, instance)
         .flat_map(|findings| &findings.uses)

@@ -83,7 +83,7 @@ pub enum Item {
         mutable: bool,
     },
     /// `let m = x.mut` at the top level: a second name for a global.
-    Rename(Name),
+    Rename(Ident),
 }
 
 #[derive(Debug, Hash)]
@@ -329,9 +329,10 @@ pub enum PatternKind {
 
 impl Expr {
     /// The `x` of `x.mut`.
-    pub fn renamed(&self) -> Option<&Name> {
+    pub fn renamed(&self) -> Option<Ident> {
         let ExprKind::Member(owner, mark) = &self.kind else { return None };
-        if let (ExprKind::Name(name), "mut") = (&owner.kind, &*mark.text) { Some(name) } else { None }
+        let (ExprKind::Name(name), "mut") = (&owner.kind, &*mark.text) else { return None };
+        Some(Ident { id: owner.id, text: name.clone() })
     }
 }
 

@@ -38,6 +38,12 @@ fn source_folders(db: &dyn Db, file: File) -> Vec<&Path> {
     }
 }
 
+/// The file that a `use` of the path would mean.
+pub fn resolve_import(db: &dyn Db, from: File, path: &[&str]) -> Option<File> {
+    let is_plain = !path.is_empty() && path.iter().all(|name| !name.is_empty() && !name.contains(['/', '\\']));
+    is_plain.then(|| resolve(db, from, &Vec::from_iter(path.iter().map(Name::new))).ok())?
+}
+
 fn resolve(db: &dyn Db, from: File, path: &[Name]) -> Result<File, ImportError> {
     let below = |folder: &Path, path: &[Name]| path.iter().fold(folder.to_owned(), |stem, name| stem.join(name));
     let (here, sources) = (folder_of(db, from), source_folders(db, from));

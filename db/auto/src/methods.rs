@@ -66,11 +66,29 @@ pub(crate) fn method<'db>(db: &'db dyn Db, ty: Ty<'db>, name: Name, internal: bo
     }
 }
 
-pub(crate) fn method_names<'db>(db: &'db dyn Db, ty: Ty<'db>) -> Vec<&'db str> {
+/// The members of all that the type takes methods from, hidden ones included.
+pub(crate) fn all_methods<'db>(db: &'db dyn Db, ty: Ty<'db>) -> Vec<Decl<'db>> {
     let own = lineage(db, ty).into_iter().flat_map(|(ancestor, _)| owners(db, ancestor, false));
     let owners = own.chain(specs(db, ty).into_iter().filter_map(|spec| as_owner(db, spec))).chain(kinds(db, ty));
     let members = owners.flat_map(|(owner, _)| owner.members(db)).map(|member| member.decl);
-    members.filter(|decl| !decl.is_builtin(db) || decl.shape(db).public).map(|decl| decl.name(db).as_str()).collect()
+    members.filter(|decl| !decl.is_builtin(db) || decl.shape(db).public).collect()
+}
+
+/// The methods of specs and of parents whose place this one takes.
+pub(crate) fn overridden<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Vec<Decl<'db>> {
+    let Some(owner) = decl.parent(db).filter(|_| decl.is_method(db)) else { return Vec::new() };
+    let ty = match owner.kind(db) {
+        DeclKind::Spec => Ty::named(db, owner, crate::items::own_instance(db, owner).args(db)),
+        _ => crate::items::own_type(db, owner),
+    };
+    let is_namesake = |&other: &Decl<'db>| other != decl && other.is_method(db) && other.name(db) == decl.name(db);
+    all_methods(db, ty).into_iter().filter(is_namesake).filter(|other| !other.is_builtin(db)).collect()
+}
+
+/// Whether it is a method of a spec that gives no default for it.
+pub(crate) fn is_abstract<'db>(db: &'db dyn Db, decl: Decl<'db>) -> bool {
+    decl.parent(db).is_some_and(|owner| owner.kind(db) == DeclKind::Spec)
+        && decl.shape(db).function().is_some_and(|function| !function.has_body)
 }
 
 fn as_owner<'db>(db: &'db dyn Db, ty: Ty<'db>) -> Option<(Decl<'db>, Vec<Ty<'db>>)> {

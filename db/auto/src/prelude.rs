@@ -73,10 +73,15 @@ pub(crate) fn item<'db>(db: &'db dyn Db, name: &str) -> Decl<'db> {
     root.members(db)[crate::names::table(db, root)[name][0]].decl
 }
 
+/// The files that are part of the tool.
+pub fn library(db: &dyn Db) -> [File; 2] {
+    [file(db), db.builtin("auto.str.at", include_str!("prelude/str_module.at"))]
+}
+
 pub(crate) fn builtin_module(db: &dyn Db, path: &[Name]) -> Option<File> {
     match path {
         [root, name] if root == "auto" => match &**name {
-            "str" => Some(db.builtin("auto.str.at", include_str!("prelude/str_module.at"))),
+            "str" => Some(library(db)[1]),
             "io" | "list" | "hashmap" | "hashset" | "result" => Some(file(db)),
             _ => None,
         },

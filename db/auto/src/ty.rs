@@ -175,7 +175,7 @@ impl<'db> Ty<'db> {
         self.summary(db).open
     }
 
-    pub(crate) fn has_error(self, db: &'db dyn Db) -> bool {
+    pub fn has_error(self, db: &'db dyn Db) -> bool {
         self.summary(db).has_error
     }
 
@@ -221,7 +221,7 @@ impl<'db> Ty<'db> {
     }
 
     /// Whether it is a list, a map, a set or a builder.
-    pub(crate) fn is_handle(self, db: &'db dyn Db) -> bool {
+    pub fn is_handle(self, db: &'db dyn Db) -> bool {
         let known = known(db);
         self.decl(db).is_some_and(|decl| [known.list, known.map, known.set, known.builder, known.cell].contains(&decl))
     }

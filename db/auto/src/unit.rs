@@ -87,6 +87,7 @@ pub enum Build {
 /// A unit's own code, with nothing inlined.
 #[salsa::tracked(cycle_initial = |_, _, _, unit, _| lower::broken(unit), cycle_fn = |_, cycle, last, new, _, _| settled(cycle, last, new))]
 pub(crate) fn optimised<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Fragment<Unit<'db>> {
+    db.stop_if_interrupted();
     let mut draft: Draft<Unit<'db>> = lower::unit(db, unit, build);
     if build != Build::Plain {
         draft.optimise();

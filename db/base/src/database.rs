@@ -1,6 +1,7 @@
 //! The database and its inputs. One database holds one project.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use line_index::LineIndex;
@@ -16,6 +17,23 @@ pub trait Db: salsa::Database {
     fn project(&self) -> Project;
     /// Another handle, for another thread. A change waits until all of them are dropped.
     fn fork(&self) -> Database;
+    /// Unwinds if the result is no longer wanted. Whoever catches that must call [`Database::recover`].
+    fn stop_if_interrupted(&self);
+}
+
+/// Lets another thread stop the work on a database. Salsa's own token has no effect inside a query that can form a
+/// cycle, and most long ones can.
+#[derive(Clone, Default)]
+pub struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    pub fn set(&self, is_raised: bool) {
+        self.0.store(is_raised, Ordering::Relaxed);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 /// Where text comes from: the disk, or memory in a test.
@@ -67,7 +85,7 @@ impl File {
 }
 
 /// The folder that built-in files seem to be in.
-const BUILTIN: &str = "<builtin>";
+pub const BUILTIN: &str = "<builtin>";
 
 impl File {
     pub fn text(self, db: &dyn Db) -> &str {
@@ -91,6 +109,7 @@ pub struct Database {
     files: Arc<Mutex<FxHashMap<PathBuf, File>>>,
     /// How often a file has changed.
     changes: usize,
+    pub interrupt: Interrupt,
 }
 
 impl Database {
@@ -113,7 +132,7 @@ impl Database {
     }
 
     fn with_storage(storage: salsa::Storage<Self>, source: Arc<dyn Files>, entry: &Path) -> Database {
-        let db = Database { storage, source, files: Arc::default(), changes: 0 };
+        let db = Database { storage, source, files: Arc::default(), changes: 0, interrupt: Interrupt::default() };
         _ = Project::builder(db.file(entry)).durability(Durability::HIGH).new(&db);
         db
     }
@@ -140,6 +159,11 @@ impl Database {
             self.changes += 1;
         }
         changed
+    }
+
+    /// A query that has unwound inside a cycle stays failed until the next revision.
+    pub fn recover(&mut self) {
+        salsa::Database::synthetic_write(self, Durability::LOW);
     }
 
     pub fn changes(&self) -> usize {
@@ -190,6 +214,12 @@ impl Db for Database {
 
     fn fork(&self) -> Database {
         self.clone()
+    }
+
+    fn stop_if_interrupted(&self) {
+        if self.interrupt.is_raised() {
+            std::panic::resume_unwind(Box::new(salsa::Cancelled::PendingWrite));
+        }
     }
 }
 

@@ -3,10 +3,12 @@
 mod database;
 mod diagnostic;
 mod hash;
+mod index;
 
-pub use database::{Content, Database, Db, File, Files, Project, lines};
+pub use database::{BUILTIN, Content, Database, Db, File, Files, Interrupt, Project, lines};
 pub use diagnostic::{Code, Diagnostic, Fix, Label, Severity, Span};
 pub use hash::{Hash, Hashed};
+pub use index::{Effort, Occurrence, Outline, Role, SymbolKind};
 pub use line_index::{LineCol, LineIndex, TextRange, TextSize};
 
 /// Runs `work` on a stack that is deep enough for the most deeply nested program that the parser lets through.

@@ -59,6 +59,7 @@ impl<'db> Gathering<'db> {
                 in_parallel(db, &level, |db, &unit| _ = unit.variable(db).is_none().then(|| piece(db, unit, build)));
             }
             for unit in std::mem::take(&mut level) {
+                db.stop_if_interrupted();
                 let reached = if unit.variable(db).is_some() {
                     self.variables.push(unit);
                     let (found, releaser) = variable(db, unit);

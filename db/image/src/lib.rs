@@ -34,6 +34,12 @@ pub fn source_folders(db: &dyn Db, package: File) -> &[std::path::PathBuf] {
 
 /// Checks the whole program on all cores. It is for a cold start: after an edit, `check` alone is quicker.
 pub fn warm_up(db: &dyn Db) {
+    load(db);
+    in_parallel(db, modules(db), |db, &file| _ = file_diagnostics(db, file));
+}
+
+/// Reads and parses the whole program on all cores.
+pub fn load(db: &dyn Db) {
     let mut level = vec![db.project().entry(db)];
     let mut seen = FxHashSet::from_iter(level.clone());
     while !level.is_empty() {
@@ -45,14 +51,18 @@ pub fn warm_up(db: &dyn Db) {
             .filter(|&file| seen.insert(file))
             .collect();
     }
-    in_parallel(db, modules(db), |db, &file| _ = file_diagnostics(db, file));
+}
+
+/// The manifests of the program's packages, and then its files.
+pub fn sources(db: &dyn Db) -> Vec<File> {
+    let mut seen = FxHashSet::default();
+    let manifests = modules(db).iter().filter_map(|&file| package_of(db, file)).filter(|&package| seen.insert(package));
+    manifests.chain(modules(db).iter().copied()).collect()
 }
 
 /// The diagnostics of the whole program, file by file.
 pub fn check(db: &dyn Db) -> Vec<Diagnostic> {
-    let mut seen = FxHashSet::default();
-    let manifests = modules(db).iter().filter_map(|&file| package_of(db, file)).filter(|&package| seen.insert(package));
-    manifests.chain(modules(db).iter().copied()).flat_map(|file| diagnostics(db, file)).cloned().collect()
+    sources(db).into_iter().flat_map(|file| diagnostics(db, file)).cloned().collect()
 }
 
 /// Stays the same while only comments and layout are edited.

@@ -5,27 +5,16 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use autolive_ide::{Project, Report};
 use autolive_image::Build;
-use autolive_live::boards::{self, Chip, firmware, qemu};
+use autolive_live::boards::{self, Chip, firmware};
 use autolive_live::{Board, Options, Purpose, Session};
 
 use crate::terminal::{self, GREEN, Terminal};
 
 pub(crate) fn list(text: Option<&str>) -> Result<()> {
-    let matches = |name: &str, detail: &str| {
-        text.is_none_or(|text| format!("{name} {detail}").to_lowercase().contains(&text.to_lowercase()))
-    };
-    let machines = qemu::MACHINES
-        .iter()
-        .map(|machine| (format!("qemu:{}", machine.name), format!("an emulated {}", machine.chip)));
-    let built_in = [("sim".to_owned(), "this computer".to_owned())].into_iter().chain(machines);
     let chips = text.map(boards::chips).unwrap_or_default().into_iter().map(|name| (name, String::new()));
     let sections = [
         ("Probes, for --probe", boards::probes(), "none is attached"),
-        (
-            "Boards that need no probe",
-            built_in.filter(|(name, detail)| matches(name, detail)).collect(),
-            "none matches",
-        ),
+        ("Boards that need no probe", boards::built_in(text), "none matches"),
         (
             "Chips",
             chips.collect(),

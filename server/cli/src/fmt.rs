@@ -10,7 +10,7 @@ use crate::terminal::{self, RED};
 /// Lists the files that change, or that would. One that cannot be formatted does not stop the others.
 pub(crate) fn fmt(paths: &[PathBuf], only_checks: bool) -> Result<bool> {
     let mut is_sound = true;
-    for source in paths.iter().flat_map(|path| format::sources(path)) {
+    for source in paths.iter().flat_map(|path| autolive_ide::sources(path)) {
         match source.and_then(|path| Ok(changes(&path, only_checks)?.then_some(path))) {
             Ok(None) => {}
             Ok(Some(path)) => {

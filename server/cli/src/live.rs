@@ -68,7 +68,9 @@ pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -
         if project.reload(&watcher.follow(&project.db)?) {
             continue;
         }
-        project.renew_if_overgrown();
+        if project.renew_if_overgrown() {
+            project.warm_up();
+        }
         loop {
             match inbox.recv()? {
                 Input::Saved(paths, time) => {

@@ -1,36 +1,17 @@
 //! Formatting files. It works on texts as they are stored, since the database has forgotten their line ends.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use autolive_image::MANIFEST;
-pub use autolive_syntax::Edit;
-use autolive_syntax::SyntaxError;
-use walkdir::{DirEntry, WalkDir};
+use autolive_syntax::{Edit, SyntaxError};
 
 use crate::Disk;
 
 /// A manifest has a syntax of its own, and is left as it is.
 pub fn edits(path: &Path, text: &str) -> Result<Vec<Edit>, SyntaxError> {
     if path.ends_with(MANIFEST) { Ok(Vec::new()) } else { autolive_syntax::auto::format(text) }
-}
-
-/// The file itself, or the Auto files below a folder. Hidden folders, links and Cargo's `target` are passed over.
-pub fn sources(path: &Path) -> impl Iterator<Item = Result<PathBuf>> {
-    let is_own = |entry: &DirEntry| {
-        let is_foreign = entry.file_name().as_encoded_bytes().starts_with(b".")
-            || entry.file_name() == "target" && entry.path().with_file_name("Cargo.toml").exists();
-        entry.depth() == 0 || !is_foreign && !entry.path_is_symlink()
-    };
-    let is_source = |entry: &DirEntry| !entry.path().is_dir() && (entry.depth() == 0 || crate::is_auto(entry.path()));
-    let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_own);
-    entries.filter(move |entry| entry.as_ref().map_or(true, is_source)).map(|entry| {
-        entry.map(DirEntry::into_path).map_err(|error| {
-            let context = format!("cannot open {}", error.path().unwrap_or(path).display());
-            anyhow!(error.io_error().map_or_else(|| error.to_string(), ToString::to_string)).context(context)
-        })
-    })
 }
 
 /// The file's new text, if that differs.

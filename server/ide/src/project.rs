@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use autolive_base::{Content, Database, Db, File, Files, Hash};
 use autolive_image::{Build, MANIFEST};
 use autolive_live::{Board, EngineChoice, Options, Sizes, Stage, Update};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::Report;
 
@@ -19,7 +20,7 @@ pub struct Disk;
 
 impl Disk {
     /// As it is stored.
-    pub(crate) fn text(path: &Path) -> std::io::Result<String> {
+    pub fn text(path: &Path) -> std::io::Result<String> {
         std::fs::metadata(path).and_then(|metadata| match metadata.len() {
             _ if !metadata.is_file() => Err(ErrorKind::NotFound.into()),
             0..=MAX_FILE_BYTES => std::fs::read_to_string(path),
@@ -45,8 +46,26 @@ impl Files for Disk {
     }
 }
 
-pub(crate) fn is_auto(path: &Path) -> bool {
+pub fn is_auto(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("at"))
+}
+
+/// The file itself, or the Auto files below a folder. Hidden folders, links, and those of Cargo and npm are passed over.
+pub fn sources(path: &Path) -> impl Iterator<Item = Result<PathBuf>> {
+    let is_own = |entry: &DirEntry| {
+        let is_foreign = entry.file_name().as_encoded_bytes().starts_with(b".")
+            || entry.file_name() == "node_modules"
+            || entry.file_name() == "target" && entry.path().with_file_name("Cargo.toml").exists();
+        entry.depth() == 0 || !is_foreign && !entry.path_is_symlink()
+    };
+    let is_source = |entry: &DirEntry| !entry.path().is_dir() && (entry.depth() == 0 || is_auto(entry.path()));
+    let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_own);
+    entries.filter(move |entry| entry.as_ref().map_or(true, is_source)).map(|entry| {
+        entry.map(DirEntry::into_path).map_err(|error| {
+            let context = format!("cannot open {}", error.path().unwrap_or(path).display());
+            anyhow!(error.io_error().map_or_else(|| error.to_string(), ToString::to_string)).context(context)
+        })
+    })
 }
 
 /// Gives each file one path, however its folder was reached. The file need not exist.
@@ -59,8 +78,13 @@ pub fn normalise(path: &Path) -> PathBuf {
     resolved.unwrap_or(absolute)
 }
 
+/// The texts of a program's files at one moment.
+pub type Texts = Vec<(PathBuf, Arc<str>)>;
+
 pub struct Project {
     pub db: Database,
+    /// Whether all its files have been checked once.
+    pub is_warm: bool,
     /// The queries that have run, if those are being logged.
     queries: Arc<Mutex<Vec<salsa::DatabaseKeyIndex>>>,
     /// The texts and the syntax hash of the last save.
@@ -106,7 +130,7 @@ impl Project {
             }),
             false => Database::new(files, entry),
         };
-        Project { db, queries, saved: Default::default(), weighing: (WEIGHING_INTERVAL, None) }
+        Project { db, is_warm: false, queries, saved: Default::default(), weighing: (WEIGHING_INTERVAL, None) }
     }
 
     /// Salsa never frees what it interns for the prelude's sake, such as the code of a list of a type that is long gone.
@@ -128,13 +152,31 @@ impl Project {
         }
         let saved = self.saved.0.iter().map(|(file, content)| (new.db.file(file.path(&self.db)), content.clone()));
         new.saved = (saved.collect(), self.saved.1);
+        new.db.interrupt = self.db.interrupt.clone();
         *self = new;
-        if !self.saved.0.is_empty() {
-            autolive_image::warm_up(&self.db);
-            _ = autolive_image::image(&self.db, Build::Live);
-            self.log_checks();
-        }
         true
+    }
+
+    /// Does the work that the next `build` would otherwise have to.
+    pub fn warm_up(&self) {
+        autolive_image::warm_up(&self.db);
+        _ = autolive_image::image(&self.db, Build::Live);
+        self.log_checks();
+    }
+
+    /// A path in the library's folder means one of its files.
+    pub fn file(&self, path: &Path) -> File {
+        path.starts_with(autolive_base::BUILTIN).then(|| autolive_auto::library(&self.db));
+        self.db.file(path)
+    }
+
+    /// Does the work with other texts in the files, and puts the old ones back however it ends.
+    pub fn with_texts<T>(&mut self, texts: Vec<(File, Content)>, work: impl FnOnce(&mut Project) -> T) -> T {
+        let old: Vec<_> = texts.iter().map(|&(file, _)| (file, file.content(&self.db).clone())).collect();
+        texts.into_iter().for_each(|(file, content)| _ = self.db.set_content(file, content));
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(self)));
+        old.into_iter().for_each(|(file, content)| _ = self.db.set_content(file, content));
+        result.unwrap_or_else(|cause| std::panic::resume_unwind(cause))
     }
 
     pub fn entry(&self) -> &Path {
@@ -164,13 +206,26 @@ impl Project {
 
     /// Reads again the files that are at or below the paths, and tells whether any had changed.
     pub fn reload(&mut self, paths: &[PathBuf]) -> bool {
-        let mut files = self.db.known_files();
-        files.retain(|file| paths.iter().any(|path| file.path(&self.db).starts_with(path)));
+        let known: Option<Vec<_>> = paths.iter().map(|path| self.db.known_file(path)).collect();
+        let mut files = known.unwrap_or_else(|| {
+            let is_below = |file: &File| paths.iter().any(|path| file.path(&self.db).starts_with(path));
+            self.db.known_files().into_iter().filter(is_below).collect()
+        });
+        files.retain(|file| !file.is_builtin(&self.db));
         files.into_iter().fold(false, |changed, file| self.db.reload(file) | changed)
     }
 
     fn texts(&self) -> Vec<(File, Content)> {
         self.db.known_files().into_iter().map(|file| (file, file.content(&self.db).clone())).collect()
+    }
+
+    /// Those of the last `build`.
+    pub fn built_texts(&self) -> Texts {
+        let text = |(file, content): &(File, Content)| match content {
+            Content::Text(text) => Some((file.path(&self.db).clone(), text.clone())),
+            Content::Missing | Content::Unreadable(_) => None,
+        };
+        self.saved.0.iter().filter_map(text).collect()
     }
 
     /// Whether any text differs from that of the last `build`.

@@ -153,6 +153,14 @@ pub fn probes() -> Vec<(String, String)> {
         .collect()
 }
 
+/// Those that need no probe, each with a description. With a text, only those that hold it.
+pub fn built_in(text: Option<&str>) -> Vec<(String, String)> {
+    let machines = qemu::MACHINES.iter().map(|it| (format!("qemu:{}", it.name), format!("an emulated {}", it.chip)));
+    let all = [("sim".to_owned(), "this computer".to_owned())].into_iter().chain(machines);
+    let text = text.unwrap_or_default().to_lowercase();
+    all.filter(|(name, detail)| format!("{name} {detail}").to_lowercase().contains(&text)).collect()
+}
+
 impl std::str::FromStr for Board {
     type Err = anyhow::Error;
 

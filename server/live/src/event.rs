@@ -1,6 +1,7 @@
 //! What a live session tells its user. The JSON form is a fixed interface.
 
 use std::fmt;
+use std::time::Instant;
 
 use serde::Serialize;
 
@@ -14,6 +15,9 @@ pub enum Event<D> {
         board: String,
         engine: &'static str,
         generation: u32,
+        /// Here and below, the time of the save that runs from now on. It is not known of a program that was found running.
+        #[serde(skip)]
+        save: Option<Instant>,
     },
     /// One line, without its end.
     Output {
@@ -21,6 +25,8 @@ pub enum Event<D> {
     },
     Unchanged {
         stopped_at: Stage,
+        #[serde(skip)]
+        save: Instant,
     },
     Patched {
         generation: u32,
@@ -30,6 +36,8 @@ pub enum Event<D> {
         total_us: u64,
         round_trips: u64,
         migrated: Vec<String>,
+        #[serde(skip)]
+        save: Instant,
     },
     Rejected {
         reason: String,
@@ -120,7 +128,7 @@ impl<D> From<crate::Trap> for Event<D> {
 }
 
 /// What the authors wrote comes before what the compiler made, whose names have brackets.
-fn some_of(names: &[String]) -> String {
+pub(crate) fn some_of(names: &[String]) -> String {
     let mut names = Vec::from_iter(names.iter().map(String::as_str));
     names.sort_by_key(|name| name.contains('('));
     let (shown, more) = names.split_at(names.len().min(4));
@@ -133,9 +141,11 @@ impl<D> fmt::Display for Event<D> {
         match self {
             Event::Started { board, engine, .. } => write!(f, "started on {board} ({engine})"),
             Event::Output { text } | Event::Notice { message: text } => f.write_str(text),
-            Event::Unchanged { stopped_at: Stage::Text } => write!(f, "unchanged: the text is the same"),
-            Event::Unchanged { stopped_at: Stage::Syntax } => write!(f, "unchanged: only comments or layout differ"),
-            Event::Unchanged { stopped_at: Stage::Code } => write!(f, "unchanged: the code is the same"),
+            Event::Unchanged { stopped_at: Stage::Text, .. } => write!(f, "unchanged: the text is the same"),
+            Event::Unchanged { stopped_at: Stage::Syntax, .. } => {
+                write!(f, "unchanged: only comments or layout differ")
+            }
+            Event::Unchanged { stopped_at: Stage::Code, .. } => write!(f, "unchanged: the code is the same"),
             Event::Patched { fragments, migrated, bytes, total_us, .. } => {
                 let changed = if fragments.is_empty() { "the state".to_owned() } else { some_of(fragments) };
                 let migrated =

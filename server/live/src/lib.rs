@@ -23,8 +23,8 @@ pub use boards::{Board, Link, Lost, Options, Project, Purpose};
 pub use engine::EngineChoice;
 pub use event::{Event, Stage, Status};
 pub use layout::Sizes;
-pub use live::{Live, Update};
-pub use session::{Ending, Found, Happening, Patch, Session, Share, Usage};
+pub use live::{Live, Reply, Update};
+pub use session::{Ending, Forecast, Found, Happening, Patch, Session, Share, Usage};
 pub use state::show::Reading;
 pub use trace::Trap;
 

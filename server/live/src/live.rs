@@ -11,7 +11,7 @@ use std::time::Instant;
 use anyhow::Result;
 use autolive_ir::image::Image;
 
-use crate::{Event, Link, Options, Purpose, Session, Stage};
+use crate::{Event, Forecast, Link, Options, Purpose, Reading, Session, Stage};
 
 /// What a save came to, or what the user asks for.
 pub enum Update<D> {
@@ -35,7 +35,16 @@ pub enum Update<D> {
     Status,
     /// Reports the status whenever it has changed.
     WatchStatus,
+    /// Gives the qualified names of the program's variables.
+    Variables(Reply<Vec<String>>),
+    /// Gives the values of those of the variables that can be read now.
+    Read(Vec<String>, Reply<Vec<(String, Reading)>>),
+    /// Tells what the image would do if it were saved, and changes nothing.
+    Forecast(Arc<Image>, Reply<Forecast>),
 }
+
+/// It is called on the session's thread.
+pub type Reply<T> = Box<dyn FnOnce(T) + Send>;
 
 /// Dropping it stops the program, unless that runs on a real board, and lets go of the target.
 pub struct Live<D> {

@@ -1,5 +1,6 @@
 //! One program on one target: starting it, and hearing from it.
 
+mod forecast;
 mod frames;
 mod patching;
 mod requests;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 use autolive_ir::image::Image;
 use autolive_vm::control::{Request, State, Status};
+pub use forecast::Forecast;
 use frames::Pulse;
 pub use patching::Patch;
 use patching::Pending;

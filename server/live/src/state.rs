@@ -28,10 +28,10 @@ fn some_names(places: &[Place]) -> String {
 }
 
 impl Ledger {
-    /// The variables that the program's authors wrote.
-    fn places(&self) -> Vec<Place<'_>> {
+    /// The variables that the program's authors wrote, among those whose names are wanted.
+    pub(crate) fn places(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Place<'_>> {
         let current = self.variables.values().filter(|placed| placed.life == Life::Current);
-        let own = current.filter(|placed| placed.variable.initialiser.is_some());
+        let own = current.filter(|placed| placed.variable.initialiser.is_some() && is_wanted(&placed.variable.id.name));
         let mut places = Vec::from_iter(own.map(|placed| Place {
             name: placed.variable.id.name.to_string(),
             address: placed.address,
@@ -43,12 +43,14 @@ impl Ledger {
 
     /// A variable goes by its qualified name, or by any ending of that which no other has.
     pub(crate) fn place(&self, path: &str) -> Result<Place<'_>, String> {
-        let mut places = self.places();
         let ends = path.match_indices(['.', '[']).map(|(at, _)| at).chain([path.len()]);
-        let end = ends.rev().find(|&end| places.iter().any(|place| is_named(&place.name, &path[..end])));
-        let end = end.ok_or_else(|| format!("the running program has no variable `{path}`{}", some_names(&places)))?;
-        let is_exact = places.iter().any(|place| place.name == path[..end]);
-        places.retain(|place| if is_exact { place.name == path[..end] } else { is_named(&place.name, &path[..end]) });
+        let mut found = ends.rev().map(|end| (end, self.places(|name| is_named(name, &path[..end]))));
+        let (end, mut places) = found.find(|(_, places)| !places.is_empty()).ok_or_else(|| {
+            format!("the running program has no variable `{path}`{}", some_names(&self.places(|_| true)))
+        })?;
+        if places.iter().any(|place| place.name == path[..end]) {
+            places.retain(|place| place.name == path[..end]);
+        }
         if places.len() > 1 {
             let names = Vec::from_iter(places.iter().map(|place| format!("`{}`", place.name)));
             return Err(format!("`{}` could be {}", &path[..end], names.join(" or ")));

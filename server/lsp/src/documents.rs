@@ -1,13 +1,15 @@
-//! Open documents, and the protocol's positions. Inside there are only byte offsets.
+//! Open documents: their texts, and what the editor tells of them.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
-use autolive_base::{Content, Db, Files, Span, TextSize, lines};
-use autolive_ide::format::Edit;
-use autolive_ide::{Disk, normalise};
-use tower_lsp_server::ls_types::{Position, Range, TextDocumentContentChangeEvent, TextEdit, Uri};
+use autolive_base::{Content, Files, TextSize};
+use autolive_ide::{Disk, Edit, normalise};
+use tower_lsp_server::ls_types::*;
+
+use crate::worker::Worker;
 
 pub(crate) struct Document {
     pub uri: Uri,
@@ -31,6 +33,14 @@ impl Documents {
     pub(crate) fn uri(&self, path: &Path) -> Option<Uri> {
         self.all().get(path).map(|document| document.uri.clone()).or_else(|| Uri::from_file_path(path))
     }
+
+    pub(crate) fn line_end(&self, path: &Path) -> &'static str {
+        let first = |text: &str| {
+            ["\r\n", "\r", "\n"].into_iter().filter_map(|end| Some((text.find(end)?, end))).min_by_key(|(at, _)| *at)
+        };
+        let open = self.all().get(path).map(|document| first(&document.text));
+        open.unwrap_or_else(|| first(&Disk::text(path).ok()?)).map_or("\n", |(_, end)| end)
+    }
 }
 
 impl Files for Documents {
@@ -41,7 +51,8 @@ impl Files for Documents {
 }
 
 pub(crate) fn path_of(uri: &Uri) -> Option<PathBuf> {
-    Some(normalise(&uri.to_file_path()?))
+    let path = normalise(&uri.to_file_path().filter(|_| uri.scheme().as_str() == "file")?);
+    crate::library::original_of(&path).or(Some(path))
 }
 
 fn ends_line(text: &str, at: usize) -> bool {
@@ -55,22 +66,26 @@ pub(crate) struct Encoding {
 }
 
 impl Encoding {
-    fn width(self, character: char) -> u32 {
+    pub(crate) fn width(self, character: char) -> u32 {
         (if self.is_utf8 { character.len_utf8() } else { character.len_utf16() }) as u32
     }
 
     /// A position past the end of its line, or of the text, means that end.
     fn offset(self, text: &str, position: Position) -> usize {
-        let mut ends = (0..text.len()).filter(|&at| ends_line(text, at));
-
+        let mut ends = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).filter(|&at| ends_line(text, at));
         let start =
             position.line.checked_sub(1).map_or(0, |line| ends.nth(line as usize).map_or(text.len(), |end| end + 1));
+        start + self.column(&text[start..], position.character)
+    }
+
+    /// In bytes, for the first line of the text.
+    pub(crate) fn column(self, text: &str, units: u32) -> usize {
         let mut column = 0;
         let is_reached = |&(_, character): &(usize, char)| {
             column += self.width(character);
-            column > position.character || matches!(character, '\r' | '\n')
+            column > units || matches!(character, '\r' | '\n')
         };
-        text[start..].char_indices().find(is_reached).map_or(text.len(), |(offset, _)| start + offset)
+        text.char_indices().find(is_reached).map_or(text.len(), |(offset, _)| offset)
     }
 
     pub(crate) fn apply(self, text: &mut String, change: TextDocumentContentChangeEvent) {
@@ -96,13 +111,60 @@ impl Encoding {
             |Edit { range, text }| TextEdit::new(Range::new(advance(range.start()), advance(range.end())), text);
         edits.into_iter().map(convert).collect()
     }
+}
 
-    pub(crate) fn range(self, db: &dyn Db, Span { file, range }: Span) -> Range {
-        let position = |offset: TextSize| {
-            let start = lines(db, file).line_col(offset);
-            let before = &file.text(db)[usize::from(offset) - start.col as usize..offset.into()];
-            Position::new(start.line, before.chars().map(|character| self.width(character)).sum())
+impl Worker {
+    pub(crate) fn open(&mut self, TextDocumentItem { uri, version, text, .. }: TextDocumentItem) {
+        let Some(path) = path_of(&uri) else { return };
+        self.hand_over(&path);
+        let is_dirty = path.is_absolute() && Content::text(&text) != Disk.read(&path);
+        self.documents.all().insert(path.clone(), Document { uri, version, text, is_dirty });
+        self.workspace.set_open(&path, true);
+        self.reload(std::slice::from_ref(&path));
+        self.await_diagnostics(path);
+    }
+
+    pub(crate) fn change(
+        &mut self,
+        DidChangeTextDocumentParams { text_document, content_changes }: DidChangeTextDocumentParams,
+    ) {
+        let (Some(path), encoding) = (path_of(&text_document.uri), Encoding { is_utf8: self.abilities.utf8 }) else {
+            return;
         };
-        Range::new(position(range.start()), position(range.end()))
+        let mut documents = self.documents.all();
+        let Some(document) = documents.get_mut(&path) else { return };
+        content_changes.into_iter().for_each(|change| encoding.apply(&mut document.text, change));
+        (document.version, document.is_dirty) = (text_document.version, path.is_absolute());
+        drop(documents);
+        self.reload(std::slice::from_ref(&path));
+        self.await_diagnostics(path);
+    }
+
+    pub(crate) fn save(&mut self, uri: &Uri, time: Instant) {
+        let Some(path) = path_of(uri) else { return };
+        self.documents.all().get_mut(&path).into_iter().for_each(|document| document.is_dirty = false);
+        self.note_presence(&path);
+        self.note_save(&[path], time, true);
+    }
+
+    pub(crate) fn close(&mut self, uri: &Uri) {
+        let Some(path) = path_of(uri) else { return };
+        self.hand_over(&path);
+        self.documents.all().remove(&path);
+        self.diagnostics.awaited.remove(&path);
+        self.session.iter_mut().for_each(|session| session.board.forget(&path));
+        self.workspace.set_open(&path, false);
+        self.note_presence(&path);
+        self.reload(&[path]);
+    }
+
+    pub(crate) fn saved_on_disk(&mut self, paths: &[PathBuf], time: Instant) {
+        for path in paths {
+            let differs = self.documents.read(path) != Disk.read(path);
+            self.documents.all().get_mut(path).into_iter().for_each(|document| document.is_dirty = differs);
+            self.note_presence(path);
+        }
+        self.reload(paths);
+        self.note_save(paths, time, false);
     }
 }

@@ -24,7 +24,11 @@ pub type Element<'a> = NodeOrToken<Node<'a>, Token<'a>>;
 impl<'a> Node<'a> {
     /// Ranges below this node count from its start.
     pub fn root(green: &'a GreenNode) -> Node<'a> {
-        Node { green, start: 0.into() }
+        Node::at(green, 0.into())
+    }
+
+    pub fn at(green: &'a GreenNode, start: TextSize) -> Node<'a> {
+        Node { green, start }
     }
 
     pub fn kind(self) -> Kind {
@@ -73,6 +77,34 @@ impl<'a> Node<'a> {
 
     pub fn has(self, kind: Kind) -> bool {
         self.token(kind).is_some()
+    }
+
+    /// This node, and those below it that hold the whole range, with the innermost last.
+    pub fn path_to(self, range: TextRange) -> Vec<Node<'a>> {
+        let holds = |child: &Node| child.range().contains_range(range) && !child.range().is_empty();
+        let inner = |node: &Node<'a>| node.elements().filter_map(Element::into_node).find(holds);
+        std::iter::successors(Some(self), inner).collect()
+    }
+
+    /// The token that holds the byte at the offset, after the nodes around it.
+    pub fn token_at(self, offset: TextSize) -> Option<(Vec<Node<'a>>, Token<'a>)> {
+        let path = self.path_to(TextRange::at(offset, 1.into()));
+        let token = path.last()?.elements().filter_map(Element::into_token).find(|token| token.range.contains(offset));
+        token.map(|token| (path, token))
+    }
+
+    /// Of a declaration: what stands between its attributes and its body or its value.
+    pub fn header(self) -> TextRange {
+        let kind =
+            |element: &Element| element.as_node().map(|node| node.kind()).or(element.as_token().map(|it| it.kind));
+        let is_body = |kind| {
+            matches!(kind, Kind::Block | Kind::LBrace | Kind::Fields) || kind == Kind::Eq && self.kind() != Kind::Alias
+        };
+        let parts = self.elements().take_while(|element| !kind(element).is_some_and(is_body));
+        let parts = parts.filter(|element| kind(element).is_some_and(|kind| !kind.is_trivia() && kind != Kind::Attr));
+        let ranges = parts
+            .filter_map(|element| element.as_node().map(|node| node.range()).or(element.as_token().map(|it| it.range)));
+        ranges.reduce(TextRange::cover).unwrap_or(TextRange::empty(self.start))
     }
 
     pub fn contains_error(self) -> bool {

@@ -7,6 +7,7 @@ use super::{Checker, Want};
 use crate::behaviour::receiver;
 use crate::body::{Capture, Demand, Id, LocalId, Obligation, Op};
 use crate::decl::{Decl, DeclKind};
+use crate::entity::Callee;
 use crate::hir::{Arg, Expr, ExprKind, Ident, Mode, Name, NodeId, Receiver, TypeArg, TypeKind};
 use crate::items::{self, signature};
 use crate::methods::{self, method};
@@ -132,6 +133,7 @@ impl<'db> Checker<'db> {
         };
         let slots: Vec<_> =
             params.iter().map(|&ty| Slot { name: "", ty, mode: Mode::View, default: None, optional: false }).collect();
+        self.note_call(Callee::Value(ty), args, at);
         let args = self.arguments("", None, &slots, args, &|_| false, at);
         self.body.behaviour.writes_shared = true;
         self.node(Op::CallValue(callee, args.into_iter().map(|(_, arg)| arg).collect()), result, at)
@@ -265,6 +267,7 @@ impl<'db> Checker<'db> {
             let written = function.and_then(|function| function.params[position].ty.as_ref());
             declared.is_none() && written.is_some_and(|ty| matches!(ty.kind, TypeKind::Function(..)))
         };
+        self.note_call(Callee::Function(instance), args, at);
         let mut args = self.arguments(decl.name(db), declared, &slots, args, &lends, at);
         let mut written: Vec<_> =
             args.iter().filter(|(position, _)| slots[*position].mode == Mode::Mut).map(|&(_, arg)| arg).collect();

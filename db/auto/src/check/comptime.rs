@@ -107,7 +107,9 @@ impl<'db> Checker<'db> {
 
     pub(super) fn kept(&mut self, choice: &'db Expr, want: Want<'db>) -> Id {
         let (at, bindings) = (choice.id, self.bindings.len());
-        let Some(position) = self.choose(choice) else {
+        let position = self.choose(choice);
+        self.note_dropped(choice, position);
+        let Some(position) = position else {
             // What any branch declares may be used later, and should not be reported as well.
             let branches: Vec<&Expr> = match &choice.kind {
                 ExprKind::If(hir) => [&hir.then].into_iter().chain(&hir.otherwise).collect(),
@@ -209,7 +211,10 @@ impl<'db> Checker<'db> {
 
     pub(super) fn named_length(&mut self, name: &Ident) -> Ty<'db> {
         match self.generic(&name.text).filter(|_| self.binding(&name.text).is_none()) {
-            Some(len @ (Ty::Const(_) | Ty::Var(_) | Ty::Error)) => len,
+            Some(len @ (Ty::Const(_) | Ty::Var(_) | Ty::Error)) => {
+                self.note_undeclared(name, len);
+                len
+            }
             _ => self.folded_length(|this| {
                 let path = this.name(name, false);
                 this.path_value(path, Want::Any, name.id)

@@ -26,6 +26,14 @@ pub(super) fn uncovered<'db>(db: &'db dyn Db, ty: Ty<'db>, arms: &[Cover]) -> Op
     search.missing(vec![ty], arms.iter().map(|arm| vec![arm]).collect())?.pop()
 }
 
+/// A pattern for each variant that the arms do not cover whole.
+pub(super) fn uncovered_variants<'db>(db: &'db dyn Db, ty: Ty<'db>, arms: &[Cover]) -> Vec<String> {
+    let (mut search, rows) = (Search { db, fuel: FUEL }, Vec::from_iter(arms.iter().map(|arm| vec![arm])));
+    let whole =
+        |variant| search.variant(ty, variant, &[], &rows).and_then(|_| search.variant(ty, variant, &[], &[])?.pop());
+    (0..ty.variants(db).len()).filter_map(whole).collect()
+}
+
 struct Search<'db> {
     db: &'db dyn Db,
     fuel: usize,

@@ -7,6 +7,7 @@ use autolive_syntax::auto::literal::Suffix;
 use super::{Checker, Meaning, Subject, Want};
 use crate::body::{Capture, Id, Op, Role};
 use crate::constant::Constant;
+use crate::entity::Note;
 use crate::hir::{self, Expr, ExprKind, Ident, NodeId};
 use crate::items;
 use crate::layout::Property;
@@ -60,6 +61,7 @@ impl<'db> Checker<'db> {
                 self.node(Op::Format(parts), Ty::Str, at)
             }
             ExprKind::Name(_) | ExprKind::Member(..) | ExprKind::Instantiate(..) => {
+                self.note_expected(want, at);
                 let path = self.path(expr);
                 self.path_value(path, want, at)
             }
@@ -99,6 +101,7 @@ impl<'db> Checker<'db> {
             ExprKind::Continue => self.leave_loop(Op::Continue, at),
             ExprKind::Return(value) => self.leave_routine(value.as_deref(), at),
         };
+        self.note(at, |this| Note::Type(this.body[id].ty));
         self.deliver(id, want)
     }
 

@@ -40,6 +40,7 @@ pub(super) fn solve<'db, T>(
 ) -> (Checker<'db>, T) {
     let (mut hints, mut pass) = (Hints::default(), 0);
     loop {
+        db.stop_if_interrupted();
         let grown = hints.grown.len();
         let mut checker = Checker::new(db, instance, hints);
         let result = check(&mut checker);

@@ -9,7 +9,7 @@ use crate::body::Findings;
 use crate::decl::{Decl, DeclKind};
 use crate::hir::{self, Ident, Item, MemberIndex, Mode, NodeId, TypeKind, TypeRef};
 use crate::items::{self, Definition, Field, Param, Signature, Target, Variant, generics};
-use crate::methods::{method, required_methods, with_supers};
+use crate::methods::{is_abstract, method, required_methods, with_supers};
 use crate::ty::{Instance, Int, Ty};
 
 fn checker<'db>(db: &'db dyn Db, instance: Instance<'db>) -> Checker<'db> {
@@ -284,11 +284,9 @@ impl<'db> Checker<'db> {
         let (db, wanted) = (self.db, required.decl(self.db));
         let (name, spec) = (wanted.name(db), wanted.parent(db).map_or("", |spec| spec.name(db)));
         let found = method(db, ty, name.clone(), false).as_ref();
-        let is_abstract = |decl: Decl<'db>| {
-            decl.parent(db).is_some_and(|owner| owner.kind(db) == DeclKind::Spec)
-                && decl.shape(db).function().is_some_and(|f| !f.has_body)
-        };
-        let Some(found) = found.filter(|found| !is_abstract(found.decl) || found.args[0].is_kind(db, DeclKind::Spec))
+
+        let Some(found) =
+            found.filter(|found| !is_abstract(db, found.decl) || found.args[0].is_kind(db, DeclKind::Spec))
         else {
             // A delegate reports its own field's lack.
             if found.is_none_or(|found| found.via.is_empty()) {

@@ -7,6 +7,7 @@ use super::paths::Path;
 use super::{Checker, Want};
 use crate::body::{Id, Op};
 use crate::decl::DeclKind;
+use crate::entity::Callee;
 use crate::hir::{Arg, Expr, ExprKind, Ident, Mode, NodeId};
 use crate::ty::{Head, Ty};
 
@@ -252,6 +253,7 @@ impl<'db> Checker<'db> {
             optional,
         });
         let declared = ty.decl(db).filter(|decl| !decl.is_builtin(db));
+        self.note_call(Callee::Constructor(ty, variant), args, at);
         let parts = self.arguments(&name, declared, &slots.collect::<Vec<_>>(), args, &|_| false, at);
         let ty = self.limited(self.resolved(ty), at);
         self.node(

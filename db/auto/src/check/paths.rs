@@ -6,9 +6,10 @@ use super::{Checker, Meaning, Step, Subject, Want};
 use crate::body::{Capture, Id, LocalId, Op, Role};
 use crate::constant::{Evaluation, constant};
 use crate::decl::{Decl, DeclKind};
+use crate::entity::{Entity, Note, Owner};
 use crate::hir::{Expr, ExprKind, Ident, Item, Mode, NodeId, TypeArg};
 use crate::items;
-use crate::methods::{Method, method, method_names};
+use crate::methods::{Method, all_methods, method};
 use crate::names::Def;
 use crate::prelude::{ERR, NONE, OK, SOME};
 use crate::ty::{Head, Instance, Ty};
@@ -50,6 +51,7 @@ impl<'db> Checker<'db> {
     pub(super) fn name(&mut self, name: &Ident, called: bool) -> Path<'db> {
         let (db, at) = (self.db, name.id);
         if let Some(binding) = self.binding(&name.text) {
+            self.note_binding(autolive_base::Role::Reads, at, binding);
             return Path::Value(self.read_binding(binding, at));
         }
         let variant = match &*name.text {
@@ -61,9 +63,11 @@ impl<'db> Checker<'db> {
         };
         if let Some((decl, variant)) = variant {
             let args = [self.fresh(at), self.fresh_or(at, Ty::Str)];
-            return Path::Variant(Ty::named(db, decl, &args[..if decl == self.known.option { 1 } else { 2 }]), variant);
+            let ty = Ty::named(db, decl, &args[..if decl == self.known.option { 1 } else { 2 }]);
+            self.note_name(at, |_| Entity::variant(db, ty, variant));
+            return Path::Variant(ty, variant);
         }
-        match self.generic(&name.text) {
+        match self.generic(&name.text).inspect(|&ty| self.note_undeclared(name, ty)) {
             Some(Ty::Const(value)) => return Path::Value(self.constant_parameter(name, value)),
             Some(ty) => return Path::Type(ty),
             None => {}
@@ -79,12 +83,16 @@ impl<'db> Checker<'db> {
             Some(Def::Decl(decl)) => self.declared(decl, at),
             Some(Def::Module(file)) => Path::Module(file),
             Some(Def::Broken) => Path::Value(self.poison(at)),
-            None if !is_field && let Some(ty) = self.undeclared_type(&name.text) => Path::Type(ty),
+            None if !is_field && let Some(ty) = self.undeclared_type(&name.text) => {
+                self.note_undeclared(name, ty);
+                Path::Type(ty)
+            }
             None if let Some((receiver, ty)) = receiver.zip(self_type)
                 && (is_field
                     || ty == Ty::Error && !called
                     || method(db, ty, name.text.clone(), self.internal).is_some()) =>
             {
+                self.note(at, |_| Note::Member(Owner::Value(ty)));
                 Path::Member(self.read_binding(receiver, at), name.clone(), &[])
             }
             None if let Some(value) = self.predefined(name) => Path::Value(value),
@@ -166,7 +174,7 @@ impl<'db> Checker<'db> {
     pub(super) fn original(&self, mut global: Decl<'db>) -> Option<Decl<'db>> {
         for _ in 0..64 {
             let Item::Rename(name) = &global.shape(self.db).item else { return Some(global) };
-            match crate::names::lookup(self.db, global, NodeId::NAME, name) {
+            match crate::names::lookup(self.db, global, NodeId::NAME, &name.text) {
                 crate::names::Found::One(Def::Decl(decl), _) if decl.kind(self.db) == DeclKind::Global => global = decl,
                 _ => break,
             }
@@ -257,7 +265,7 @@ impl<'db> Checker<'db> {
             && crate::imports::uses(db, self.decl.file(db))
                 .iter()
                 .any(|import| import.path == [first.clone(), name.text.clone()])
-            && let Some(module) = self.module_named(&name.text)
+            && let Some(module) = self.module_named(name)
         {
             return Path::Module(module);
         }
@@ -265,7 +273,7 @@ impl<'db> Checker<'db> {
             Path::Module(module) => return self.module_path(module, name),
             Path::Function(..)
                 if let ExprKind::Name(first) = &owner.kind
-                    && let Some(module) = self.module_named(first) =>
+                    && let Some(module) = self.module_named(&Ident { id: owner.id, text: first.clone() }) =>
             {
                 return self.module_path(module, name);
             }
@@ -273,16 +281,23 @@ impl<'db> Checker<'db> {
             Path::Type(ty) => ty,
             other => {
                 let value = self.path_value(other, Want::Any, owner.id);
+                self.note(name.id, |this| Note::Member(Owner::Value(this.body[value].ty)));
                 let is_field = self.type_of(value).fields(db).iter().any(|field| field.name == name.text);
                 return match &*name.text {
+                    "" => Path::Value(self.poison(name.id)),
                     "move" | "view" | "mut" if !is_field => Path::Marked(value, owner, name.clone()),
                     _ => Path::Member(value, name.clone(), &[]),
                 };
             }
         };
         let ty = self.needed(ty);
+        self.note(name.id, |_| Note::Member(Owner::Type(ty)));
         match ty.variants(db).iter().position(|variant| variant.name == name.text) {
-            Some(variant) => Path::Variant(ty, variant),
+            Some(variant) => {
+                self.note_name(name.id, |_| Entity::variant(db, ty, variant));
+                Path::Variant(ty, variant)
+            }
+            None if name.text.is_empty() => Path::Value(self.poison(name.id)),
             None => Path::Static(ty, name.clone(), &[]),
         }
     }
@@ -373,6 +388,7 @@ impl<'db> Checker<'db> {
             return self.poison(at);
         }
         if let Some(index) = self.visible_fields(ty).iter().position(|field| field.name == name.text) {
+            self.note_field(name, ty, None);
             return self.node(Op::Field(owner, index), ty.fields(db)[index].ty, at);
         }
         if let Some(read) = self.payload_field(owner, ty, name, at) {
@@ -423,6 +439,10 @@ impl<'db> Checker<'db> {
         let (keep, subject) = self.temporary(owner);
         let mut branches = Vec::new();
         for steps in &found {
+            match &steps[..] {
+                [payload, _] => self.note_field(name, payload.ty, None),
+                _ => self.note_field(name, ty, steps[0].variant),
+            }
             branches
                 .push((Some(self.is_variant(subject, &[], steps[0].variant?, at)), self.read_part(subject, steps, at)));
         }
@@ -442,8 +462,8 @@ impl<'db> Checker<'db> {
                 return None;
             }
             let fields = self.visible_fields(ty).iter().map(|field| field.name.as_str());
-            let candidates =
-                fields.chain(ty.variants(db).iter().map(|variant| variant.name.as_str())).chain(method_names(db, ty));
+            let methods = all_methods(db, ty).into_iter().map(|method| method.name(db).as_str());
+            let candidates = fields.chain(ty.variants(db).iter().map(|variant| variant.name.as_str())).chain(methods);
             self.unknown(
                 Code::UnknownMember,
                 name,
@@ -460,6 +480,7 @@ impl<'db> Checker<'db> {
             self.body.findings.diagnostics.last_mut()?.help.get_or_insert(help.to_owned());
             return None;
         };
+        self.note_decl(name.id, found.decl);
         // An `ext` for one instance of a generic type decides what was still open.
         if let Some(ext) = found.decl.parent(db).filter(|owner| owner.kind(db) == DeclKind::Ext && ty.is_open(db)) {
             self.unify(items::target(db, Instance::of(db, ext, &found.args[1..])).ty, ty);

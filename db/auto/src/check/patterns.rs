@@ -34,6 +34,7 @@ impl<'db> Checker<'db> {
             });
         }
         let ty = self.type_of(value);
+        self.note_uncovered(ty, &covers, hir.subject.id);
         match (uncovered(self.db, ty, &covers), choice.branches.last_mut()) {
             // Whatever gets as far as the last arm fits it, unless that has a guard.
             (None, Some(last)) if hir.arms.last().is_some_and(|arm| arm.guard.is_none()) => last.0 = None,
@@ -117,6 +118,7 @@ impl<'db> Checker<'db> {
 
     fn pattern(&mut self, pattern: &'db Pattern, ty: Ty<'db>, state: &mut Match<'db>) -> Cover {
         let (db, at) = (self.db, pattern.id);
+        self.note_expected(Want::Type(ty), at);
         match &pattern.kind {
             PatternKind::Missing => Cover::Any,
             PatternKind::Equal(value) => {
@@ -291,6 +293,7 @@ impl<'db> Checker<'db> {
             let field = name.map_or(Some(position).filter(|_| fits), |name| {
                 fields.iter().position(|field| field.name == name.text)
             });
+            name.zip(ty).inspect(|&(name, ty)| self.note_field(name, ty, variant));
             if let (Some(name), None, Some(_)) = (name, field, ty) {
                 self.unknown(
                     Code::UnknownMember,

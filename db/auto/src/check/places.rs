@@ -125,6 +125,7 @@ impl<'db> Checker<'db> {
         // A variable that has been moved can be assigned afresh.
         let moved: Vec<_> = self.moved.extract_if(.., |(moved, _)| Some(*moved) == subject).collect();
         let place = self.value(target);
+        self.note_write(target);
         self.moved.extend(moved);
         let ty = self.body[place].ty;
         if self.check_assignable(target, place, "cannot be assigned again") && !self.write(place, "cannot be written") {

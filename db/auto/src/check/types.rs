@@ -4,6 +4,7 @@ use autolive_base::Code;
 
 use super::Checker;
 use crate::decl::{Decl, DeclKind};
+use crate::entity::{Entity, Note, Owner};
 use crate::hir::{Generic, Ident, NodeId, TypeArg, TypeKind, TypeRef};
 use crate::items::{self, generics};
 use crate::names::{self, Def, Found};
@@ -127,6 +128,11 @@ impl<'db> Checker<'db> {
                 {
                     self.warn_if_private(decl, name);
                 }
+                match def {
+                    Def::Decl(decl) => self.note_decl(name.id, decl),
+                    Def::Module(file) => self.note_name(name.id, |this| Entity::module(this.db, file, &name.text)),
+                    Def::Broken => {}
+                }
                 Some(def)
             }
             Found::Ambiguous(first, second) => {
@@ -149,8 +155,13 @@ impl<'db> Checker<'db> {
     pub(super) fn in_module(&mut self, module: autolive_base::File, name: &Ident) -> Option<Decl<'db>> {
         let db = self.db;
         let found = names::module_member(db, module, name.text.clone());
+        self.note(name.id, |_| Note::Member(Owner::Module(module)));
         match found {
-            Some(decl) => self.warn_if_private(decl, name),
+            Some(decl) => {
+                self.note_decl(name.id, decl);
+                self.warn_if_private(decl, name)
+            }
+            None if name.text.is_empty() => {}
             None => {
                 let message =
                     format!("the module `{}` has no `{}`", crate::imports::module_name(db, module), name.text);
@@ -186,7 +197,7 @@ impl<'db> Checker<'db> {
             ([_], Some(Def::Decl(decl))) => return Some(decl),
             (_, Some(Def::Broken)) => {}
             ([_, name], Some(Def::Module(module))) => return self.in_module(module, name),
-            ([.., module, name], _) if let Some(module) = self.module_named(&module.text) => {
+            ([.., module, name], _) if let Some(module) = self.module_named(module) => {
                 return self.in_module(module, name);
             }
             ([first, ..], None) => self.unknown_name(first, if path.len() == 1 { "the type " } else { "the module " }),
@@ -195,9 +206,14 @@ impl<'db> Checker<'db> {
         None
     }
 
-    pub(super) fn module_named(&mut self, name: &crate::hir::Name) -> Option<autolive_base::File> {
-        let (module, import) = names::module_named(self.db, self.decl.file(self.db), name)?;
-        self.body.findings.imports.push((import, name.clone()));
+    pub(super) fn module_named(&mut self, name: &Ident) -> Option<autolive_base::File> {
+        let (module, import) = names::module_named(self.db, self.decl.file(self.db), &name.text)?;
+        self.body.findings.imports.push((import, name.text.clone()));
+        // What else has this name was looked up first, and is not meant.
+        self.notes
+            .iter_mut()
+            .for_each(|notes| _ = notes.pop_if(|(at, note)| *at == name.id && matches!(note, Note::Name(..))));
+        self.note_name(name.id, |this| Entity::module(this.db, module, &name.text));
         Some(module)
     }
 
@@ -212,6 +228,7 @@ impl<'db> Checker<'db> {
             }),
             _ => None,
         };
+        direct.zip(path.first()).inspect(|&(ty, name)| self.note_undeclared(name, ty));
         match direct {
             Some(Ty::Const(_)) => self.bad_type(Code::WrongKind, at, "expected a type, found a constant"),
             Some(_) if !args.is_empty() => {
@@ -248,7 +265,12 @@ impl<'db> Checker<'db> {
         for (position, arg) in written.iter().enumerate() {
             let named = |name: &Ident| generics.iter().position(|generic| generic.name.text == name.text);
             match arg.name.as_ref().map_or(Some(position), named).filter(|&position| position < args.len()) {
-                Some(position) => args[position] = Some(self.type_arg(&generics[position], &arg.ty)),
+                Some(position) => {
+                    if let Some(name) = &arg.name {
+                        self.note_name(name.id, |_| Entity::undeclared(db, decl, &name.text, Ty::Error));
+                    }
+                    args[position] = Some(self.type_arg(&generics[position], &arg.ty))
+                }
                 None => {
                     let message = match &arg.name {
                         Some(name) => format!("`{}` has no associated type `{}`", decl.name(db), name.text),

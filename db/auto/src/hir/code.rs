@@ -166,7 +166,11 @@ impl<'db> Lowerer<'db> {
     }
 
     fn member(&mut self, owner: Expr, node: Node) -> ExprKind {
-        let Some(token) = node.tokens().find(|token| token.kind != Kind::Dot) else { return ExprKind::Missing };
+        let Some(token) = node.tokens().find(|token| token.kind != Kind::Dot) else {
+            // The name is about to be typed, and an editor wants to know what it could be.
+            let id = self.id(autolive_base::TextRange::empty(node.range().end()));
+            return ExprKind::Member(Box::new(owner), Ident { id, text: Name::default() });
+        };
         if let (ExprKind::Name(name), true) = (&owner.kind, is_list_method(token.text)) {
             self.grown.push(name.clone());
         }

@@ -15,6 +15,7 @@ pub(super) struct Lowerer<'db> {
     decl: Decl<'db>,
     ranges: Vec<TextRange>,
     members: Vec<Member<'db>>,
+    member_ranges: Vec<TextRange>,
     ordinals: FxHashMap<(DeclKind, Name), u32>,
     /// The `#if`s around this point: each with its declaration once one is needed, and the branch that we are in.
     pub(super) guards: Vec<(Node<'db>, Option<Decl<'db>>, u32)>,
@@ -36,6 +37,7 @@ pub(crate) fn lower<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Lowered<'db> {
         decl,
         ranges: Vec::with_capacity(64),
         members: Vec::new(),
+        member_ranges: Vec::new(),
         ordinals: FxHashMap::default(),
         guards: Vec::new(),
         at_top_level: decl.kind(db) == DeclKind::Module,
@@ -60,10 +62,10 @@ pub(crate) fn lower<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Lowered<'db> {
         generics,
         item,
     };
-    let Lowerer { ranges, members, mut grown, bound, .. } = lowerer;
+    let Lowerer { ranges, members, member_ranges, mut grown, bound, .. } = lowerer;
     grown.retain(|name| !bound.contains(name));
     let hir = Hir { shape: Arc::new(Hashed::new(shape)), body, broken: node.contains_error(), grown };
-    Lowered { hir: Arc::new(Hashed::new(hir)), members, ranges }
+    Lowered { hir: Arc::new(Hashed::new(hir)), members, ranges, member_ranges }
 }
 
 impl<'db> Lowerer<'db> {
@@ -100,6 +102,7 @@ impl<'db> Lowerer<'db> {
         }
         let decl = self.create(kind, name, node);
         self.unplaced.push(self.members.len());
+        self.member_ranges.push(node.range());
         self.members.push(Member { decl, at: NodeId(self.ranges.len() as u32), block: None, guards });
         self.members.len() - 1
     }
@@ -281,7 +284,7 @@ impl<'db> Lowerer<'db> {
         }
         let (ty, value) = (self.optional_type(node), self.initialiser(node));
         match value.as_ref().and_then(Expr::renamed) {
-            Some(original) => (Item::Rename(original.clone()), None),
+            Some(original) => (Item::Rename(original), None),
             None => (Item::Value { ty, mutable }, value),
         }
     }

@@ -12,19 +12,23 @@ use autolive_live::EngineChoice;
 
 use crate::support::{self, MAIN, database, deep, image, options, repository, transcript, with_session};
 
-struct Sample {
-    name: String,
-    text: String,
+pub(crate) struct Sample {
+    pub name: String,
+    pub text: String,
 }
 
 fn code_blocks(markdown: &str) -> impl Iterator<Item = &str> {
     markdown.split("```auto\n").skip(1).map(|rest| rest.split("```").next().unwrap())
 }
 
-fn samples() -> Vec<Sample> {
+pub(crate) fn samples() -> Vec<Sample> {
     let mut samples = Vec::new();
     for folder in ["fixtures/language", "docs"] {
-        for path in fs::read_dir(repository().join(folder)).unwrap().map(|entry| entry.unwrap().path()) {
+        for path in fs::read_dir(repository().join(folder))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .filter(|path| path.is_file())
+        {
             let (file, text) = (path.file_name().unwrap().display(), fs::read_to_string(&path).unwrap());
             let programs = text.split("// --- ").skip(1).map(|program| program.split_once('\n').unwrap());
             let blocks = code_blocks(&text).map(|block| (block.lines().next().unwrap(), block));

@@ -8,7 +8,7 @@ use anyhow::Result;
 use autolive_ir::image::Image;
 
 use crate::event::Status;
-use crate::{Board, Event, Found, Happening, Lost, Patch, Reading, Session, Stage, Update};
+use crate::{Board, Event, Forecast, Found, Happening, Lost, Patch, Reading, Session, Stage, Update};
 
 const SAMPLING: Duration = Duration::from_millis(100);
 const STATUS_SAMPLING: Duration = Duration::from_millis(1000);
@@ -117,6 +117,7 @@ impl<D> Driver<'_, D> {
             }
             match inbox.recv_timeout(RECONNECTING) {
                 Ok(Update::Set { .. } | Update::Status) => self.notice("the board cannot be reached"),
+                Ok(Update::Read(_, reply)) => reply(Vec::new()),
                 Ok(update) => self.apply(update)?,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(false),
@@ -131,7 +132,7 @@ impl<D> Driver<'_, D> {
     fn started(&mut self) {
         let (board, engine, generation) = (self.board.to_string(), self.session.engine(), self.session.generation());
         self.line.clear();
-        self.conclude(Event::Started { board, engine, generation });
+        self.conclude(Event::Started { board, engine, generation, save: self.save.as_ref().map(|save| save.time) });
     }
 
     /// Reports what a save or a restart has come to.
@@ -149,7 +150,7 @@ impl<D> Driver<'_, D> {
         self.conclude(Event::Rejected { reason, diagnostics: Vec::new() });
     }
 
-    /// Only `Set` and `Status` touch the target at once.
+    /// Only `Set`, `Status` and `Read` touch the target at once.
     fn apply(&mut self, update: Update<D>) -> Result<()> {
         match update {
             Update::Built { image, stage, saved } => {
@@ -187,6 +188,19 @@ impl<D> Driver<'_, D> {
                 (self.report)(Event::Status(status));
             }
             Update::WatchStatus => self.status = Some((Instant::now(), None)),
+            Update::Variables(reply) => reply(self.session.variables()),
+            Update::Read(mut names, reply) => {
+                names.retain(|name| self.session.resolve(name).is_ok_and(|found| found == *name));
+                let paths = Vec::from_iter(names.iter().map(String::as_str));
+                let read = if paths.is_empty() { Ok(Ok(Vec::new())) } else { self.session.read(&paths) };
+                let (readings, outcome) = read.map_or_else(|lost| (None, Err(lost)), |read| (read.ok(), Ok(())));
+                reply(names.into_iter().zip(readings.into_iter().flatten()).collect());
+                outcome?
+            }
+            Update::Forecast(image, reply) => reply(match self.stranger {
+                Some(why) => Forecast::Restart(why.to_owned()),
+                None => self.session.forecast(&image),
+            }),
         }
         Ok(())
     }
@@ -273,7 +287,7 @@ impl<D> Driver<'_, D> {
         let micros = |until: Instant| until.saturating_duration_since(time).as_micros() as u64;
         let names = |names: Vec<Arc<str>>| names.iter().map(|name| name.to_string()).collect();
         match patch {
-            Patch::Unchanged => self.conclude(Event::Unchanged { stopped_at: stage }),
+            Patch::Unchanged => self.conclude(Event::Unchanged { stopped_at: stage, save: time }),
             Patch::Refused(why) => self.reject(format!("{why}; the old code runs on")),
             Patch::Applied { generation, fragments, migrated, bytes, round_trips, linked } => {
                 self.conclude(Event::Patched {
@@ -284,6 +298,7 @@ impl<D> Driver<'_, D> {
                     total_us: micros(Instant::now()),
                     round_trips,
                     migrated: names(migrated),
+                    save: time,
                 })
             }
         }

@@ -91,8 +91,8 @@ impl Session {
         if self.generation() == 0 {
             return Ok(Err("the board was reset meanwhile".into()));
         }
-        if self.state == State::Ended && image.step.is_some() && !self.ledger.has_loop {
-            return Ok(Err(format!("the program has ended, so its new main loop would never run; {RESTART}")));
+        if let Some(why) = self.why_too_late(&image) {
+            return Ok(Err(why));
         }
         let may_roll_back = self.options.rolls_back;
         let mut plan = match self.plan_with_room(&image, || Goal::Patch { may_roll_back, ends_round })? {
@@ -106,12 +106,10 @@ impl Session {
             self.tell_of_setup(edits_setup);
             return Ok(Ok(()));
         }
-        if let (Some(name), State::SettingUp, false) = (plan.migrated.first(), self.state, self.ledger.has_loop) {
-            let why =
-                format!("`{name}` can be migrated only between two rounds of a main loop, and the program has none");
+        if let Some(why) = self.why_not_migrated(&plan) {
             self.ledger.abandon(plan.commit);
             self.release_code();
-            return Ok(Err(format!("{why}; {RESTART}")));
+            return Ok(Err(why));
         }
         let grace = match self.state {
             _ if ends_round => Duration::ZERO,
@@ -125,6 +123,17 @@ impl Session {
         self.pending =
             Some(Pending { image, plan, generation, edits_setup, wait, attempts, round_trips, has_told: false });
         launched.map(Ok)
+    }
+
+    pub(super) fn why_too_late(&self, image: &Image) -> Option<String> {
+        (self.state == State::Ended && image.step.is_some() && !self.ledger.has_loop)
+            .then(|| format!("the program has ended, so its new main loop would never run; {RESTART}"))
+    }
+
+    pub(super) fn why_not_migrated(&self, plan: &Plan) -> Option<String> {
+        let name = plan.migrated.first().filter(|_| self.state == State::SettingUp && !self.ledger.has_loop)?;
+        let why = format!("`{name}` can be migrated only between two rounds of a main loop, and the program has none");
+        Some(format!("{why}; {RESTART}"))
     }
 
     pub(super) fn await_offer(&mut self) -> Result<()> {

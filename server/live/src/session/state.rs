@@ -46,6 +46,10 @@ impl Session {
         self.ledger.place(path).map(|place| place.name)
     }
 
+    pub fn variables(&self) -> Vec<String> {
+        self.ledger.places(|_| true).into_iter().map(|place| place.name).collect()
+    }
+
     /// Gives their values as they were at one moment. The inner error is for the user.
     pub fn read(&mut self, paths: &[&str]) -> Result<Result<Vec<Reading>, String>> {
         if let Some(why) = paths.iter().find_map(|path| self.resolve(path).err()) {

@@ -1,0 +1,91 @@
+//! A place in a file, and the syntax around it.
+
+use autolive_auto::parse;
+use autolive_base::{Db, Effort, File, Occurrence, TextRange, TextSize};
+use autolive_syntax::auto::{Element, Kind, Node, Token};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Cursor {
+    pub file: File,
+    pub offset: TextSize,
+}
+
+/// What is being typed.
+pub(crate) struct Typing<'db> {
+    /// The word that the cursor is in or just after. If there is none, it is empty.
+    pub word: TextRange,
+    /// The last token before the word, trivia aside.
+    pub previous: Option<Token<'db>>,
+    /// The nodes that the word is a part of, or would be, with the innermost last.
+    pub path: Vec<Node<'db>>,
+    /// Whether the word is the first on its line.
+    pub starts_line: bool,
+    /// Whether this is a comment or a text.
+    pub is_prose: bool,
+}
+
+impl Cursor {
+    pub(crate) fn range(self) -> [TextRange; 1] {
+        [TextRange::empty(self.offset)]
+    }
+
+    /// The meanings of the name that it touches.
+    pub(crate) fn occurrences(self, db: &dyn Db) -> Vec<Occurrence> {
+        crate::search::occurrences(db, self.file, &self.range(), Effort::Thorough)
+    }
+
+    pub(crate) fn typing(self, db: &dyn Db) -> Typing<'_> {
+        let root = parse(db, self.file).root();
+        let before = |offset: TextSize| root.token_at(offset.checked_sub(1.into())?);
+        let last = before(self.offset);
+        let is_prose = last.as_ref().is_some_and(|(_, token)| match token.kind {
+            Kind::Comment => self.offset < token.range.end() || !token.text.ends_with("*/"),
+            Kind::String | Kind::Char | Kind::FormatStart | Kind::FormatText | Kind::Int | Kind::Float => true,
+            _ => false,
+        });
+        let word = last.filter(|(_, token)| token.kind.is_word() || matches!(token.kind, Kind::DeclKw | Kind::HasKw));
+        let range = word.as_ref().map_or(TextRange::empty(self.offset), |(_, token)| token.range);
+        let mut earlier = std::iter::successors(before(range.start()), |(_, token)| before(token.range.start()));
+        let (mut path, previous) = earlier.find(|(_, token)| !token.kind.is_trivia()).unzip();
+        if let Some(path) = &mut path {
+            let open = path.iter().rposition(|&node| node.range().end() > self.offset || is_unfinished(node));
+            path.truncate(open.unwrap_or(0) + 1);
+        }
+        let gap =
+            TextRange::new(previous.map_or(0.into(), |token| token.range.end().min(range.start())), range.start());
+        let starts_line = previous.is_none() || self.file.text(db)[gap].contains('\n');
+        let path = word.map(|(path, _)| path).or(path).unwrap_or_else(|| vec![root]);
+        Typing { word: range, previous, path, starts_line, is_prose }
+    }
+}
+
+/// Whether the parser wanted more at its end.
+fn is_unfinished(node: Node) -> bool {
+    match node.elements().last() {
+        Some(Element::Node(last)) if last.kind() == Kind::Error => last.range().is_empty(),
+        Some(Element::Node(last)) => is_unfinished(last),
+        _ => false,
+    }
+}
+
+/// Visits the nodes that touch the range, each with its parent.
+pub(crate) fn walk<'a>(parent: Node<'a>, range: TextRange, visit: &mut impl FnMut(Node<'a>, Node<'a>)) {
+    for node in parent.nodes().filter(|node| node.range().intersect(range).is_some()) {
+        visit(node, parent);
+        walk(node, range, visit);
+    }
+}
+
+pub(crate) fn written_type(node: Node<'_>) -> Option<Node<'_>> {
+    node.nodes().find(|child| child.kind().is_type())
+}
+
+/// The text of the offset's line, as far as the offset.
+pub(crate) fn line_before(text: &str, offset: TextSize) -> &str {
+    text[..offset.into()].rsplit('\n').next().unwrap_or_default()
+}
+
+pub(crate) fn indentation(text: &str, offset: TextSize) -> &str {
+    let line = &text[usize::from(offset) - line_before(text, offset).len()..];
+    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}

@@ -1,0 +1,94 @@
+//! Finds the uses of a name. A search of the text says where to look, so only the declarations that hold it are indexed.
+
+use std::path::PathBuf;
+
+pub(crate) use autolive_auto::index::{file_outline as outline, occurrences};
+use autolive_base::{Db, Effort, File, Occurrence, Role, Span, SymbolKind, TextRange, TextSize};
+use memchr::memmem::Finder;
+
+use crate::Cursor;
+
+/// What a name at a cursor means, in terms that hold in every program that has its files.
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub name: String,
+    pub kind: SymbolKind,
+    pub definitions: Vec<(PathBuf, TextRange)>,
+}
+
+impl Target {
+    pub fn at(db: &dyn Db, cursor: Cursor) -> Option<Target> {
+        let mut found = cursor.occurrences(db);
+        let is_own = |found: &Occurrence| found.definition == Some(Span { file: cursor.file, range: found.range });
+        if found.iter().any(is_own) {
+            found.retain(|found| found.role == Role::Defines);
+        }
+        let first = found.first()?;
+        let mut target =
+            Target { name: cursor.file.text(db)[first.range].to_owned(), kind: first.kind, definitions: Vec::new() };
+        found.iter().filter_map(|found| found.definition).for_each(|span| _ = target.add(db, span));
+        Some(target).filter(|target| !target.definitions.is_empty())
+    }
+
+    /// Tells whether it is new.
+    pub(crate) fn add(&mut self, db: &dyn Db, definition: Span) -> bool {
+        let is_new = !self.has(db, Some(definition));
+        self.definitions.extend(is_new.then(|| (definition.file.path(db).clone(), definition.range)));
+        is_new
+    }
+
+    pub(crate) fn has(&self, db: &dyn Db, definition: Option<Span>) -> bool {
+        let is_it = |span: Span| {
+            self.definitions.iter().any(|(path, range)| *range == span.range && path == span.file.path(db))
+        };
+        definition.is_some_and(is_it)
+    }
+
+    /// All in the files that is spelt as it is, and could be it.
+    pub(crate) fn namesakes(&self, db: &dyn Db, files: &[File]) -> Vec<(File, Occurrence)> {
+        let is_confined = matches!(self.kind, SymbolKind::Local | SymbolKind::Parameter);
+        let home = |(path, range): &(PathBuf, TextRange)| {
+            let file = *files.iter().find(|file| file.path(db) == path)?;
+            Some(Span { file, range: autolive_auto::parse(db, file).root().path_to(*range).get(1)?.range() })
+        };
+        let homes: Vec<_> = self.definitions.iter().filter(|_| is_confined).filter_map(home).collect();
+        spelt(db, files, &self.name, |file, hit| {
+            let is_label = || file.text(db)[hit.end().into()..].trim_start_matches([' ', '\t']).starts_with(':');
+            !is_confined
+                || homes.iter().any(|home| home.file == file && home.range.contains_range(hit))
+                || self.kind == SymbolKind::Parameter && is_label()
+        })
+    }
+
+    /// With its definitions.
+    pub(crate) fn uses(&self, db: &dyn Db, files: &[File]) -> Vec<(File, Occurrence)> {
+        let mut found = self.namesakes(db, files);
+        found.retain(|(_, found)| self.has(db, found.definition));
+        found.dedup_by_key(|(file, found)| (*file, found.range));
+        found
+    }
+}
+
+/// The occurrences that have the name, in order.
+pub(crate) fn spelt(
+    db: &dyn Db,
+    files: &[File],
+    name: &str,
+    is_wanted: impl Fn(File, TextRange) -> bool,
+) -> Vec<(File, Occurrence)> {
+    let (finder, mut found) = (Finder::new(name), Vec::new());
+    let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
+    for &file in files {
+        let text = file.text(db);
+        let words = finder.find_iter(text.as_bytes());
+        let words =
+            words.filter(|&at| !text[..at].ends_with(is_in_name) && !text[at + name.len()..].starts_with(is_in_name));
+        let hits = words.map(|at| TextRange::at((at as u32).into(), TextSize::of(name)));
+        let hits: Vec<_> = hits.filter(|&hit| is_wanted(file, hit)).collect();
+        if !hits.is_empty() {
+            let near = occurrences(db, file, &hits, Effort::Thorough);
+            found.extend(near.into_iter().filter(|near| text[near.range] == *name).map(|near| (file, near)));
+        }
+    }
+    found
+}
