@@ -15,6 +15,7 @@ use crate::{Project, Target};
 
 /// Besides those that have an open file, or are running.
 const MOST_IDLE: usize = 4;
+const MOST_STRAYS: usize = 1000;
 
 #[derive(Default)]
 struct Program {
@@ -285,9 +286,12 @@ impl Workspace {
 
     /// The files that are not the program's own, and that it might import.
     pub fn strays(&self, entry: &Path) -> Vec<PathBuf> {
-        let others = self.programs.iter().filter(|(other, _)| *other != entry).flat_map(|(_, other)| &other.members);
-        let is_near = |path: &&PathBuf| entry.ancestors().nth(2).is_none_or(|package| path.starts_with(package));
-        others.filter(is_near).filter(|path| !path.ends_with(MANIFEST) && !is_main(path)).take(1000).cloned().collect()
+        let package = entry.ancestors().nth(2).unwrap_or(Path::new(""));
+        let near = [&self.found, &self.open]
+            .map(|paths| paths.range(package.to_owned()..).take_while(|path| path.starts_with(package)));
+        let is_stray = |path: &&PathBuf| self.homes.get(*path).is_none_or(|home| home.as_os_str() != entry.as_os_str());
+        let strays = near.into_iter().flatten().filter(is_stray);
+        strays.filter(|path| !path.ends_with(MANIFEST) && !is_main(path)).take(MOST_STRAYS).cloned().collect()
     }
 
     /// Tells whether a program has been dropped since the last call.

@@ -42,7 +42,9 @@ fn read_message(reader: &mut impl BufRead) -> Option<Value> {
 impl Client {
     pub(crate) fn folder(files: &[(&str, &str)]) -> TempDir {
         let folder = tempfile::Builder::new().prefix("auto live é").tempdir().unwrap();
-        files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+        for (path, text) in files.iter().map(|(name, text)| (folder.path().join(name), text)) {
+            fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, text)).unwrap();
+        }
         folder
     }
 
@@ -82,13 +84,30 @@ impl Client {
 
     /// With all the files open.
     pub(crate) fn editor(files: &[(&str, &str)], capabilities: Value) -> Client {
+        let mut client = Client::in_workspace(files, capabilities);
+        files.iter().for_each(|(name, text)| client.open(name, text));
+        client
+    }
+
+    /// With none of them open.
+    pub(crate) fn in_workspace(files: &[(&str, &str)], capabilities: Value) -> Client {
         let mut client = Client::spawn(files, &["lsp"]);
         client.request("initialize", json!({ "rootUri": client.uri(""), "capabilities": capabilities }));
         client.notify("initialized", json!({}));
-        for (name, text) in files {
-            client.notify("textDocument/didOpen", json!({ "textDocument": { "uri": client.uri(name), "languageId": "auto", "version": 0, "text": text } }));
-        }
         client
+    }
+
+    pub(crate) fn open(&mut self, name: &str, text: &str) {
+        let document = json!({ "uri": self.uri(name), "languageId": "auto", "version": 0, "text": text });
+        self.notify("textDocument/didOpen", json!({ "textDocument": document }));
+    }
+
+    pub(crate) fn close(&mut self, name: &str) {
+        self.notify("textDocument/didClose", json!({ "textDocument": { "uri": self.uri(name) } }));
+    }
+
+    pub(crate) fn process(&self) -> u32 {
+        self.child.id()
     }
 
     pub(crate) fn live_in_editor(files: &[(&str, &str)], board: &str) -> Client {
@@ -129,13 +148,48 @@ impl Client {
         self.send(json!({ "method": method, "params": params }));
     }
 
-    pub(crate) fn request(&mut self, method: &str, params: Value) -> Value {
+    /// Gives its id.
+    pub(crate) fn begin(&mut self, method: &str, params: Value) -> i32 {
         self.next_number += 1;
-        let id = self.next_number;
-        self.send(json!({ "id": id, "method": method, "params": params }));
-        let reply = self.wait_for(|message| message["id"] == id);
-        assert!(reply["error"].is_null(), "{reply}");
+        self.send(json!({ "id": self.next_number, "method": method, "params": params }));
+        self.next_number
+    }
+
+    pub(crate) fn reply(&mut self, id: i32) -> Value {
+        self.wait_for(|message| message["id"] == id && message["method"].is_null())
+    }
+
+    pub(crate) fn request(&mut self, method: &str, params: Value) -> Value {
+        let id = self.begin(method, params);
+        let reply = self.reply(id);
+        assert!(reply["error"].is_null(), "{method}: {reply}");
         reply["result"].clone()
+    }
+
+    /// Parameters that suit every request on a document. A range runs from its start to the position.
+    pub(crate) fn at(&self, name: &str, line: usize, character: usize) -> Value {
+        let position = json!({ "line": line, "character": character });
+        json!({
+            "textDocument": { "uri": self.uri(name) },
+            "position": position,
+            "positions": [position],
+            "range": { "start": { "line": 0, "character": 0 }, "end": position },
+            "context": { "includeDeclaration": true, "diagnostics": [], "triggerKind": 1, "isRetrigger": false },
+            "options": { "tabSize": 4, "insertSpaces": true },
+            "newName": "other",
+        })
+    }
+
+    pub(crate) fn ask(&mut self, what: &str, name: &str, line: usize, character: usize) -> Value {
+        self.request(&format!("textDocument/{what}"), self.at(name, line, character))
+    }
+
+    /// Waits for a request from the server, and answers it with `null`.
+    pub(crate) fn grant(&mut self, method: &str) -> Value {
+        let request = self.wait_for(|message| message["method"] == method);
+        let reply = json!({ "jsonrpc": "2.0", "id": request["id"], "result": null }).to_string();
+        self.type_in(&format!("Content-Length: {}\r\n\r\n{reply}", reply.len()));
+        request["params"].clone()
     }
 
     pub(crate) fn wait_for(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
@@ -206,7 +260,9 @@ impl Client {
     pub(crate) fn event(&mut self, kinds: &[&str]) -> Value {
         let is_editor = self.is_editor;
         let inside = move |message: &Value| if is_editor { message["params"].clone() } else { message.clone() };
-        inside(&self.wait_for(|message| kinds.iter().any(|kind| inside(message)["event"] == *kind)))
+        let mut event = inside(&self.wait_for(|message| kinds.iter().any(|kind| inside(message)["event"] == *kind)));
+        assert_eq!(event.as_object_mut().unwrap().remove("summary").is_some(), is_editor);
+        event
     }
 
     /// What the last save came to.
