@@ -87,7 +87,16 @@ impl File {
 /// The folder that built-in files seem to be in.
 pub const BUILTIN: &str = "<builtin>";
 
+/// Any other file is taken to be in Auto.
+pub fn is_zio(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zio"))
+}
+
 impl File {
+    pub fn is_zio(self, db: &dyn Db) -> bool {
+        is_zio(self.path(db))
+    }
+
     pub fn text(self, db: &dyn Db) -> &str {
         match self.content(db) {
             Content::Text(text) => text,

@@ -5,7 +5,7 @@ mod diagnostic;
 mod hash;
 mod index;
 
-pub use database::{BUILTIN, Content, Database, Db, File, Files, Interrupt, Project, lines};
+pub use database::{BUILTIN, Content, Database, Db, File, Files, Interrupt, Project, is_zio, lines};
 pub use diagnostic::{Code, Diagnostic, Fix, Label, Severity, Span};
 pub use hash::{Hash, Hashed};
 pub use index::{Effort, Occurrence, Outline, Role, SymbolKind};

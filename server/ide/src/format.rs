@@ -16,7 +16,7 @@ pub fn edits(path: &Path, text: &str) -> Result<Vec<Edit>, SyntaxError> {
 
 /// The file's new text, if that differs.
 pub fn formatted(path: &Path) -> Result<Option<String>> {
-    ensure!(crate::is_auto(path), "{} is not an Auto file: its name should end in .at", path.display());
+    ensure!(crate::is_source(path), "{} is not an Auto file: its name should end in .at", path.display());
     let text = Disk::text(path).with_context(|| format!("cannot read {}", path.display()))?;
     let edits = edits(path, &text).map_err(|error| {
         let before = text[..error.range.start().into()].trim_start_matches('\u{feff}').replace("\r\n", "\n");

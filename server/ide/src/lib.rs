@@ -22,9 +22,10 @@ pub mod symbols;
 mod watch;
 mod workspace;
 
+pub use autolive_base::is_zio;
 pub use autolive_syntax::Edit;
 pub use cursor::Cursor;
-pub use project::{Disk, Project, Texts, is_auto, normalise, sources};
+pub use project::{Disk, Project, Texts, is_source, normalise, sources};
 pub use report::{Place, Report};
 pub use search::Target;
 pub use watch::Watcher;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail};
-use autolive_base::{Content, Database, Db, File, Files, Hash};
+use autolive_base::{Content, Database, Db, File, Files, Hash, is_zio};
 use autolive_image::{Build, MANIFEST};
 use autolive_live::{Board, EngineChoice, Options, Sizes, Stage, Update};
 use walkdir::{DirEntry, WalkDir};
@@ -46,11 +46,11 @@ impl Files for Disk {
     }
 }
 
-pub fn is_auto(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("at"))
+pub fn is_source(path: &Path) -> bool {
+    is_zio(path) || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("at"))
 }
 
-/// The file itself, or the Auto files below a folder. Hidden folders, links, and those of Cargo and npm are passed over.
+/// The file itself, or the source files below a folder. Hidden folders, links, and those of Cargo and npm are passed over.
 pub fn sources(path: &Path) -> impl Iterator<Item = Result<PathBuf>> {
     let is_own = |entry: &DirEntry| {
         let is_foreign = entry.file_name().as_encoded_bytes().starts_with(b".")
@@ -58,9 +58,9 @@ pub fn sources(path: &Path) -> impl Iterator<Item = Result<PathBuf>> {
             || entry.file_name() == "target" && entry.path().with_file_name("Cargo.toml").exists();
         entry.depth() == 0 || !is_foreign && !entry.path_is_symlink()
     };
-    let is_source = |entry: &DirEntry| !entry.path().is_dir() && (entry.depth() == 0 || is_auto(entry.path()));
+    let is_wanted = |entry: &DirEntry| !entry.path().is_dir() && (entry.depth() == 0 || is_source(entry.path()));
     let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_own);
-    entries.filter(move |entry| entry.as_ref().map_or(true, is_source)).map(|entry| {
+    entries.filter(move |entry| entry.as_ref().map_or(true, is_wanted)).map(|entry| {
         entry.map(DirEntry::into_path).map_err(|error| {
             let context = format!("cannot open {}", error.path().unwrap_or(path).display());
             anyhow!(error.io_error().map_or_else(|| error.to_string(), ToString::to_string)).context(context)
@@ -108,8 +108,8 @@ impl Project {
                     format!("{} has no main.at; name a file, or make a project with `autolive new`", path.display())
                 })?
             }
-            _ if is_auto(path) => normalise(path),
-            _ => bail!("{} is not an Auto program: its name should end in .at", path.display()),
+            _ if is_source(path) => normalise(path),
+            _ => bail!("{} is not a program: its name should end in .at or .zio", path.display()),
         };
         Ok(Project::new(Arc::new(Disk), &entry))
     }

@@ -82,7 +82,7 @@ impl Watcher {
     /// Lets go of the files that no longer matter, and of the folders that hold no others.
     pub fn retain(&mut self, matters: impl Fn(&Path) -> bool) {
         let mut paths = self.paths.lock().unwrap_or_else(PoisonError::into_inner);
-        paths.retain(|path| !crate::is_auto(path) || matters(path));
+        paths.retain(|path| !crate::is_source(path) || matters(path));
         let needed: HashSet<_> = paths.iter().filter_map(|path| path.parent()).collect();
         let unneeded: Vec<_> = self.folders.extract_if(|folder| !needed.contains(folder.as_path())).collect();
         drop(paths);

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use autolive_ide::{Project, is_auto, normalise};
+use autolive_ide::{Project, is_source, normalise};
 use autolive_live::boards::{self, Dialogue};
 use autolive_live::{Board, EngineChoice, Options, Purpose, Session as Target, Update};
 use serde::Deserialize;
@@ -156,7 +156,7 @@ impl Worker {
             path.parse().ok().filter(|_| path.starts_with("file:")).and_then(|uri| crate::documents::path_of(&uri));
         let path =
             normalise(&self.folders.paths.first().cloned().unwrap_or_default().join(named.unwrap_or(path.into())));
-        if is_auto(&path) && self.documents.all().contains_key(&path) {
+        if is_source(&path) && self.documents.all().contains_key(&path) {
             self.workspace.survey();
             return Ok(self.workspace.home(&path));
         }

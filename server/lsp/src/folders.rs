@@ -54,7 +54,7 @@ impl Worker {
             let found: Vec<_> = autolive_ide::sources(&folder).flatten().take(MOST_FILES).collect();
             if found.len() == MOST_FILES {
                 let text =
-                    format!("only the first {MOST_FILES} Auto files in {} are checked unasked", folder.display());
+                    format!("only the first {MOST_FILES} source files in {} are checked unasked", folder.display());
                 outbox.show(MessageType::WARNING, text);
             }
             let own = std::thread::current().id();
@@ -75,7 +75,8 @@ impl Worker {
     pub(crate) fn ask_for_file_events(&self) {
         let (method, created_or_deleted) = ("workspace/didChangeWatchedFiles", 5);
         // A folder that comes or goes takes its files with it, with no event for them.
-        let watchers = json!([{ "globPattern": "**/*.at" }, { "globPattern": "**/*", "kind": created_or_deleted }]);
+        let watchers =
+            json!([{ "globPattern": "**/*.{at,zio}" }, { "globPattern": "**/*", "kind": created_or_deleted }]);
         let register_options = Some(json!({ "watchers": watchers }));
         if self.abilities.watches_files {
             self.outbox.send(Outgoing::Register(Registration {
@@ -105,14 +106,17 @@ impl Worker {
         match path.symlink_metadata() {
             Ok(found) if found.is_dir() && is_searched => self.search(path.to_owned()),
             Ok(found)
-                if found.is_file() && is_searched && autolive_ide::is_auto(path) && !self.workspace.has_found(path) =>
+                if found.is_file()
+                    && is_searched
+                    && autolive_ide::is_source(path)
+                    && !self.workspace.has_found(path) =>
             {
                 self.workspace.edit_found(|found| _ = found.insert(path.to_owned()))
             }
             Err(_) if self.workspace.has_found(path) => {
                 self.workspace.edit_found(|found| found.retain(|own| !own.starts_with(path)))
             }
-            _ => return autolive_ide::is_auto(path),
+            _ => return autolive_ide::is_source(path),
         }
         true
     }

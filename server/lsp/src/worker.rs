@@ -195,12 +195,14 @@ mod tests {
     fn a_cancelled_request_stops_at_its_next_query() {
         with_worker(async |queue| {
             let (begun, has_begun) = std::sync::mpsc::channel();
-            let mut endless = Box::pin(queue.ask(move |worker| {
+            let mut endless = Box::pin(queue.ask::<()>(move |worker| {
                 let db = worker.view("main.at".as_ref()).db;
                 begun.send(()).unwrap();
-                std::iter::repeat(()).for_each(|()| db.stop_if_interrupted())
+                loop {
+                    db.stop_if_interrupted()
+                }
             }));
-            poll_fn(|context| Poll::Ready(assert!(endless.as_mut().poll(context).is_pending()))).await;
+            assert!(poll_fn(|context| Poll::Ready(endless.as_mut().poll(context))).await.is_pending());
             has_begun.recv().unwrap();
             drop(endless);
             assert_eq!(queue.ask(|worker| worker.queue.interrupt.is_raised()).await, Ok(false));

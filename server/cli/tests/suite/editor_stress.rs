@@ -97,7 +97,7 @@ fn an_editor_that_leaves_the_servers_requests_unanswered_is_still_served() {
     assert!(ids.into_iter().all(|id| client.reply(id)["result"].to_string().contains("var n int")));
     assert_eq!(
         client.grant("client/registerCapability")["registrations"][0]["registerOptions"]["watchers"][0]["globPattern"],
-        "**/*.at"
+        "**/*.{at,zio}"
     );
 }
 
