@@ -1,7 +1,10 @@
 //! Lossless, error-tolerant syntax trees. This crate knows neither salsa nor files.
 
 pub mod auto;
+mod node;
+pub mod zio;
 
+pub use node::{Element, Node, Token, TreeKind};
 pub use rowan::{GreenNode, TextRange, TextSize};
 
 /// A mistake in the source text. Parsing always goes on past it.
@@ -42,3 +45,5 @@ impl Edit {
 
 /// How deep a tree may be, counting each link of an operator chain. Everything that walks a tree recurses.
 pub const MAX_DEPTH: u32 = 2000;
+
+const BOM: char = '\u{feff}';

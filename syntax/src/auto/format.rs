@@ -6,11 +6,10 @@ use rowan::{TextRange, TextSize};
 
 use super::Kind::{self, *};
 use super::{Element, Node, parse};
-use crate::{Edit, ErrorKind, SyntaxError};
+use crate::{BOM, Edit, ErrorKind, SyntaxError};
 use spacing::{Piece, is_spaced};
 
 const INDENT: &str = "    ";
-const BOM: char = '\u{feff}';
 
 /// The edits that lay the text out, in order. A text with a syntax error gets none.
 pub fn format(text: &str) -> Result<Vec<Edit>, SyntaxError> {
