@@ -47,3 +47,9 @@ impl Edit {
 pub const MAX_DEPTH: u32 = 2000;
 
 const BOM: char = '\u{feff}';
+
+fn line_ends(text: &str) -> impl Iterator<Item = &str> {
+    let is_first_byte = |&(at, found): &(usize, &str)| found == "\r" || !text[..at].ends_with('\r');
+    let whole = |(at, found)| if text[at..].starts_with("\r\n") { "\r\n" } else { found };
+    text.match_indices(['\r', '\n']).filter(is_first_byte).map(whole)
+}

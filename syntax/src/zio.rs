@@ -2,12 +2,16 @@
 
 mod brackets;
 mod form;
+mod format;
+mod indent;
 mod kind;
 mod lexer;
 mod literal;
 mod parser;
 
 pub use form::{Form, FormKind, lower};
+pub use format::format;
+pub use indent::indentation;
 pub use kind::Kind;
 pub use lexer::ends_token;
 

@@ -5,18 +5,31 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use autolive_image::MANIFEST;
-use autolive_syntax::{Edit, SyntaxError};
+use autolive_syntax::{Edit, SyntaxError, TextRange, TextSize, auto, zio};
 
-use crate::Disk;
+use crate::{Disk, is_zio};
 
 /// A manifest has a syntax of its own, and is left as it is.
 pub fn edits(path: &Path, text: &str) -> Result<Vec<Edit>, SyntaxError> {
-    if path.ends_with(MANIFEST) { Ok(Vec::new()) } else { autolive_syntax::auto::format(text) }
+    match path {
+        _ if path.ends_with(MANIFEST) => Ok(Vec::new()),
+        _ if is_zio(path) => zio::format(text),
+        _ => auto::format(text),
+    }
+}
+
+/// What indents the line that holds the offset, as it is typed. Editors can indent Auto by its brackets alone.
+pub fn indent_line(path: &Path, text: &str, offset: TextSize) -> Option<Edit> {
+    let start = text.get(..offset.into()).filter(|_| is_zio(path))?.rfind(['\r', '\n'])? + 1;
+    let (before, line) = text.split_at(start);
+    let old = &line[..line.len() - line.trim_start_matches([' ', '\t']).len()];
+    let new = " ".repeat(zio::indentation(before)?);
+    (old != new).then(|| Edit { range: TextRange::at(TextSize::of(before), TextSize::of(old)), text: new })
 }
 
 /// The file's new text, if that differs.
 pub fn formatted(path: &Path) -> Result<Option<String>> {
-    ensure!(crate::is_source(path), "{} is not an Auto file: its name should end in .at", path.display());
+    ensure!(crate::is_source(path), "{} is not a source file: its name should end in .at or .zio", path.display());
     let text = Disk::text(path).with_context(|| format!("cannot read {}", path.display()))?;
     let edits = edits(path, &text).map_err(|error| {
         let before = text[..error.range.start().into()].trim_start_matches('\u{feff}').replace("\r\n", "\n");

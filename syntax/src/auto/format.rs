@@ -6,7 +6,7 @@ use rowan::{TextRange, TextSize};
 
 use super::Kind::{self, *};
 use super::{Element, Node, parse};
-use crate::{BOM, Edit, ErrorKind, SyntaxError};
+use crate::{BOM, Edit, ErrorKind, SyntaxError, line_ends};
 use spacing::{Piece, is_spaced};
 
 const INDENT: &str = "    ";
@@ -191,10 +191,4 @@ impl Layout<'_> {
         let end = line_ends(&self.text[range]).chain(line_ends(self.text)).next().unwrap_or("\n");
         self.replace(range, if self.at == self.start { "" } else { end }.into());
     }
-}
-
-fn line_ends(text: &str) -> impl Iterator<Item = &str> {
-    let is_first_byte = |&(at, found): &(usize, &str)| found == "\r" || !text[..at].ends_with('\r');
-    let whole = |(at, found)| if text[at..].starts_with("\r\n") { "\r\n" } else { found };
-    text.match_indices(['\r', '\n']).filter(is_first_byte).map(whole)
 }
