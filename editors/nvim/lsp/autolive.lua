@@ -4,7 +4,7 @@ local reports = require("autolive.reports")
 ---@type vim.lsp.Config
 return {
   cmd = { require("autolive.server").find_binary(), "lsp" },
-  filetypes = { "auto" },
+  filetypes = { "auto", "zio" },
   root_markers = { "pac.at" },
   settings = { autolive = { lenses = true, hints = { types = true, parameters = true, values = true } } },
   capabilities = { workspace = { codeLens = { refreshSupport = true } } },

@@ -49,7 +49,7 @@ end
 function T.bad_commands_are_explained()
   local editor = Editor.start()
   for command, answer in pairs({
-    ["jump"] = "`jump` is not one of board, flash",
+    ["jump"] = "`jump` is not one of board, evaluate",
     ["start fast"] = "`fast` is not one of board=",
     ["start speed=high"] = "speed is a whole number",
     ["set limit"] = "set takes a name and a value",

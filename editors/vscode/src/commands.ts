@@ -1,6 +1,7 @@
 // Every command. Lenses, menus, the palette and the panel all come through here.
 
 import { commands, type Disposable, Uri, window, workspace } from "vscode";
+import { evaluate, type Expansions } from "./forms";
 import { LANGUAGES } from "./languages";
 import type { Output } from "./output";
 import { pickBoard, pickVariable } from "./pickers";
@@ -11,7 +12,7 @@ import { inert } from "./text";
 
 type Handler = (...args: never[]) => unknown;
 
-export function registerCommands(server: Server, output: Output): Disposable[] {
+export function registerCommands(server: Server, output: Output, expansions: Expansions): Disposable[] {
   const launcher = (command: string) => async (given?: Launch | Uri | string) => {
     if (isTrusted()) await server.execute(command, launchOf(given));
   };
@@ -43,6 +44,10 @@ export function registerCommands(server: Server, output: Output): Disposable[] {
     async pickBoard() {
       const board = await pickBoard(server);
       if (board !== undefined) await setBoard(board);
+    },
+    expandMacro: () => expansions.show(server),
+    async evaluate() {
+      if (isTrusted()) await evaluate(server, output);
     },
     showOutput: () => output.show(),
     showPanel,

@@ -2,6 +2,7 @@
 
 import { commands, type ExtensionContext, Uri, window, workspace } from "vscode";
 import { registerCommands } from "./commands";
+import { Expansions } from "./forms";
 import { Output } from "./output";
 import { Panel } from "./panel";
 import { Server } from "./server";
@@ -13,11 +14,13 @@ let stopServer: (() => Promise<void>) | undefined;
 export function activate(context: ExtensionContext): void {
   const [server, output, statusBar] = [new Server(), new Output(), new StatusBar()];
   const panel = new Panel(Uri.joinPath(context.extensionUri, "dist"));
+  const expansions = new Expansions();
   let status: Status = { hasServer: false };
   context.subscriptions.push(
     output,
     statusBar,
-    ...registerCommands(server, output),
+    expansions,
+    ...registerCommands(server, output, expansions),
     window.registerWebviewViewProvider("autolive.panel", panel),
     window.onDidChangeVisibleTextEditors(() => statusBar.show(status)),
     workspace.onDidChangeConfiguration(async (change) => {

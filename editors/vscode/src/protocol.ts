@@ -20,7 +20,11 @@ export type Report =
   | ({ kind: "event" } & LiveEvent)
   | ({ kind: "session" } & SessionChange)
   | ({ kind: "job" } & JobChange)
+  | { kind: "evaluation"; text: string }
   | { kind: "server"; isRunning: boolean };
+
+/** What came of running one Zio form. */
+export type Evaluation = { output: string } & ({ value: string } | { error: string });
 
 export interface Board {
   name: string;

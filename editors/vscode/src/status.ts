@@ -22,6 +22,8 @@ export function advanced(status: Status, report: Report): Status {
   switch (report.kind) {
     case "server":
       return { hasServer: report.isRunning };
+    case "evaluation":
+      return status;
     case "session":
       if (report.state === "stopped") return { ...status, session: undefined };
       return {

@@ -33,6 +33,8 @@ function lineOf(report: Report): string | undefined {
     case "event":
       if (report.event === "output") return report.text;
       return report.event === "value" || report.event === "unwatched" ? undefined : `» ${report.summary}`;
+    case "evaluation":
+      return report.text;
     case "session":
       return report.state === "stopped" ? "» stopped" : undefined;
     case "job":

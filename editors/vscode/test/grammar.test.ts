@@ -5,29 +5,32 @@ import { createOnigScanner, createOnigString, loadWASM } from "vscode-oniguruma"
 import { INITIAL, parseRawGrammar, Registry } from "vscode-textmate";
 
 const CLASSES: Record<string, RegExp> = {
-  name: /^variable\.other\.auto/,
-  keyword: /^(keyword\.control\.auto|storage)/,
+  name: /^variable\.other\.(auto|zio)/,
+  keyword: /^(keyword\.control\.(auto|zio)|storage)/,
   number: /^constant\.numeric/,
   type: /^(entity\.name|support)\.type/,
   function: /^entity\.name\.function/,
-  constant: /^variable\.other\.constant/,
+  constant: /^(variable\.other\.constant|constant\.(language|other))/,
   directive: /^keyword\.control\.directive/,
   attribute: /^entity\.other\.attribute-name/,
   documentation: /^comment\.line\.documentation/,
-  comment: /^comment\.(block|line\.double-slash)/,
+  comment: /^comment\.(block|line\.(double-slash|semicolon))/,
   string: /^string/,
+  character: /^string\.other\.character/,
 };
 
-const GRAMMAR = "languages/auto/grammar.json";
 const wasm = readFileSync(require.resolve("vscode-oniguruma/release/onig.wasm"));
 const registry = new Registry({
   onigLib: loadWASM(wasm).then(() => ({ createOnigScanner, createOnigString })),
-  loadGrammar: () => Promise.resolve(parseRawGrammar(readFileSync(GRAMMAR, "utf8"), GRAMMAR)),
+  loadGrammar(scope) {
+    const path = `languages/${scope.replace("source.", "")}/grammar.json`;
+    return Promise.resolve(parseRawGrammar(readFileSync(path, "utf8"), path));
+  },
 });
 
 /** The innermost scope at the start of the last `part` of the last line. */
-async function scopeOf(source: string, part: string): Promise<string> {
-  const grammar = await registry.loadGrammar("source.auto");
+async function scopeOf(language: string, source: string, part: string): Promise<string> {
+  const grammar = await registry.loadGrammar(`source.${language}`);
   assert.ok(grammar);
   let [stack, scope] = [INITIAL, ""];
   for (const line of source.split("\\n")) {
@@ -38,18 +41,20 @@ async function scopeOf(source: string, part: string): Promise<string> {
   return scope;
 }
 
-test("tokens have their classes", async () => {
-  for (const line of readFileSync("../fixture/tokens.txt", "utf8").trim().split("\n").slice(2)) {
-    const [source = "", part = "", name = ""] = line.split(" ¦ ");
-    const scope = await scopeOf(source, part);
-    assert.ok(CLASSES[name]?.test(scope), `${line}, but it is ${scope}`);
-  }
-});
+for (const [language, cases] of Object.entries({ auto: "tokens.txt", zio: "zio-tokens.txt" })) {
+  test(`tokens of ${language} have their classes`, async () => {
+    for (const line of readFileSync(`../fixture/${cases}`, "utf8").trim().split("\n").slice(2)) {
+      const [source = "", part = "", name = ""] = line.split(" ¦ ");
+      const scope = await scopeOf(language, source, part);
+      assert.ok(CLASSES[name]?.test(scope), `${line}, but it is ${scope}`);
+    }
+  });
+}
 
 test("every reserved word of the lexer is known", async () => {
   const reserved = /reserved \{\n([^}]*)/.exec(readFileSync("../../syntax/src/auto/kind.rs", "utf8"))?.[1];
   assert.ok(reserved);
   for (const [, word = ""] of reserved.matchAll(/"(\w+)"/g)) {
-    assert.match(await scopeOf(word, word), /^(keyword|storage|constant|support)/, word);
+    assert.match(await scopeOf("auto", word, word), /^(keyword|storage|constant|support)/, word);
   }
 });

@@ -32,7 +32,7 @@ export class Workbench {
     readonly page: Page,
     readonly close: () => Promise<void>,
   ) {
-    this.editor = page.locator(".part.editor .monaco-editor[data-uri$='.at']");
+    this.editor = page.locator(".part.editor .monaco-editor:is([data-uri$='.at'], [data-uri$='.zio'])");
     this.output = page.locator(".part.panel .view-lines");
     this.statusBar = page.locator(".part.statusbar");
     this.notifications = page.locator(".notifications-toasts");

@@ -1,5 +1,6 @@
 -- The subcommands of `:Autolive`.
 
+local forms = require("autolive.forms")
 local launch = require("autolive.launch")
 local output = require("autolive.output")
 local server = require("autolive.server")
@@ -84,6 +85,8 @@ local SUBCOMMANDS = {
   stop = plain("stop"),
   restart = plain("restart"),
   status = plain("status"),
+  expand = { run = forms.expand },
+  evaluate = { run = forms.evaluate },
   output = { run = output.toggle },
   board = {
     run = choose_board,

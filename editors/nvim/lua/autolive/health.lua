@@ -25,14 +25,16 @@ function M.check()
     return vim.health.error("Neovim 0.11 or later is needed")
   end
   check_binary()
-  local filetype = vim.filetype.match({ filename = "main.at" })
-  if filetype ~= "auto" then
-    vim.health.warn(("a .at file has the file type `%s`, and not `auto`"):format(filetype))
+  for extension, wanted in pairs({ at = "auto", zio = "zio" }) do
+    local filetype = vim.filetype.match({ filename = "main." .. extension })
+    if filetype ~= wanted then
+      vim.health.warn(("a .%s file has the file type `%s`, and not `%s`"):format(extension, filetype, wanted))
+    end
   end
   if server.client() then
     vim.health.ok("the server is running")
   else
-    vim.health.info("the server is not running; it starts when you open a .at file")
+    vim.health.info("the server is not running; it starts when you open a .at or .zio file")
   end
   if vim.fn.executable("qemu-system-arm") == 0 then
     vim.health.info("`qemu-system-arm` was not found; only the `qemu:` boards need it")

@@ -116,6 +116,13 @@ function M.open()
   vim.api.nvim_win_set_cursor(window, { vim.api.nvim_buf_line_count(buffer), 0 })
 end
 
+--- Opens it, unless the user would rather do that.
+function M.reveal()
+  if vim.g.autolive_open_output ~= false then
+    M.open()
+  end
+end
+
 function M.toggle()
   if M.is_open() then
     vim.api.nvim_win_close(vim.fn.bufwinid(buffer), false)

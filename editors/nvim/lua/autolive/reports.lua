@@ -22,12 +22,6 @@ local LEVELS = {
   status = vim.log.levels.INFO,
 }
 
-local function reveal()
-  if vim.g.autolive_open_output ~= false then
-    output.open()
-  end
-end
-
 ---@param event autolive.Event
 function M.on_event(_, event)
   if event.event == "output" then
@@ -48,7 +42,7 @@ function M.on_session(_, change)
   status.set_session(change.board)
   output.clear_watches()
   if change.state == "starting" then
-    reveal()
+    output.reveal()
   else
     output.append("» stopped")
   end
@@ -63,7 +57,7 @@ function M.on_job(_, change)
   output.append("» " .. line)
   status.set_job(line)
   if change.state == "started" then
-    reveal()
+    output.reveal()
   end
 end
 

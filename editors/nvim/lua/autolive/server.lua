@@ -37,7 +37,7 @@ function M.needed_client()
   if not client and binary and vim.fn.executable(binary) == 0 then
     M.complain(("`%s` was not found. %s"):format(binary, M.INSTALL))
   elseif not client then
-    M.complain("the server is not running; it starts when you open a .at file")
+    M.complain("the server is not running; it starts when you open a .at or .zio file")
   end
   return client
 end
@@ -51,12 +51,15 @@ end
 
 ---@param command string
 ---@param arguments any[]
-function M.execute(command, arguments)
+---@param on_answer? fun(answer: any)
+function M.execute(command, arguments, on_answer)
   local client = M.needed_client()
   if client then
-    client:request("workspace/executeCommand", request_of(command, arguments), function(problem)
+    client:request("workspace/executeCommand", request_of(command, arguments), function(problem, answer)
       if problem then
         M.complain(problem.message)
+      elseif on_answer then
+        on_answer(answer ~= vim.NIL and answer or nil)
       end
     end)
   end
