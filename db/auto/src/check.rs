@@ -467,7 +467,7 @@ impl<'db> Checker<'db> {
         message: String,
         candidates: impl IntoIterator<Item = &'a str>,
     ) {
-        let (meant, place) = (crate::names::closest(&name.text, candidates), self.place(name.id));
+        let (meant, place) = (autolive_base::closest(&name.text, candidates), self.place(name.id));
         let diagnostic = self.report(code, name.id, message);
         if let Some(meant) = meant {
             diagnostic.help(format!("did you mean `{meant}`?")).fix(place, meant);

@@ -1,7 +1,6 @@
 //! Gathers a file's diagnostics, and makes those that need more than one declaration.
 
-use autolive_base::{Code, Content, Db, Diagnostic, File, Span, TextRange};
-use autolive_syntax::ErrorKind;
+use autolive_base::{Code, Db, Diagnostic, File, closest, file_problems};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::behaviour::{Mutation, behaviour, mutation, search};
@@ -13,7 +12,7 @@ use crate::hir::{Name, NodeId, Use};
 use crate::imports::{ImportError, imports, module_name, uses};
 use crate::items::{own_instance, own_type, signature, target};
 use crate::layout::{Flaw, MAX_SIZE};
-use crate::names::{closest, exported, kept_members, member_named};
+use crate::names::{exported, kept_members, member_named};
 use crate::ty::{Instance, Ty};
 
 /// How many instances one declaration may lead to. Only a generic that multiplies without end comes near it.
@@ -37,23 +36,7 @@ pub fn declarations<'db>(db: &'db dyn Db, file: File) -> Vec<Decl<'db>> {
 /// In the order of the text.
 #[salsa::tracked(returns(deref))]
 pub fn file_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
-    let (start, path) = (Span { file, range: TextRange::default() }, file.path(db).display());
-    match file.content(db) {
-        Content::Missing => return vec![Diagnostic::new(Code::Unreadable, start, format!("{path} does not exist"))],
-        Content::Unreadable(why) => {
-            return vec![Diagnostic::new(Code::Unreadable, start, format!("cannot read {path}: {why}"))];
-        }
-        Content::Text(_) => {}
-    }
-    let syntax = |error: &autolive_syntax::SyntaxError| {
-        let code = match error.kind {
-            ErrorKind::Malformed => Code::Syntax,
-            ErrorKind::Unsupported => Code::Unsupported,
-            ErrorKind::TooDeep => Code::Limit,
-        };
-        Diagnostic::new(code, Span { file, range: error.range }, &error.message)
-    };
-    let mut all: Vec<_> = syntax_errors(db, file).iter().map(syntax).collect();
+    let mut all = file_problems(db, file, syntax_errors(db, file));
     let mut told = FxHashSet::default();
     all.retain(|diagnostic| diagnostic.code != Code::Unsupported || told.insert(diagnostic.message.clone()));
     // A program in a part of the language that is not covered would only be told of that again, in other words.

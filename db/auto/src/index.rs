@@ -4,7 +4,7 @@ mod describe;
 mod outline;
 mod scope;
 
-use autolive_base::{Db, Effort, File, Occurrence, SymbolKind, TextRange, TextSize};
+use autolive_base::{Db, Effort, File, Occurrence, SymbolKind, TextRange, TextSize, touches};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use describe::{Storage, constant_text, missing_methods, storage, variable_name};
@@ -18,11 +18,6 @@ use crate::entity::{Note, Owner};
 use crate::imports::modules;
 use crate::items::own_instance;
 use crate::ty::{Instance, Ty};
-
-fn touches(wanted: &[TextRange], range: TextRange) -> bool {
-    let next = wanted.partition_point(|wanted| wanted.end() < range.start());
-    wanted.get(next).is_some_and(|wanted| wanted.start() <= range.end())
-}
 
 /// The declarations that touch any of the ranges, which are in order. Each has its start, and follows its parent.
 pub fn declarations_at<'db>(db: &'db dyn Db, file: File, wanted: &[TextRange]) -> Vec<(Decl<'db>, TextSize)> {

@@ -213,23 +213,6 @@ pub(crate) fn visible_names<'db>(db: &'db dyn Db, scope: Decl<'db>) -> impl Iter
         .chain(builtin.filter(|decl| decl.shape(db).public).map(|decl| decl.name(db)))
 }
 
-pub(crate) fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let limit = name.chars().count().div_ceil(3).min(3);
-    // Each letter that a candidate lacks costs an edit, which rules most out cheaply.
-    let letters = |text: &str| text.bytes().fold(0u64, |set, byte| set | 1 << (byte.to_ascii_lowercase() % 64));
-    let own_letters = letters(name);
-    let near = candidates.into_iter().filter(|candidate| {
-        candidate.len().abs_diff(name.len()) <= limit
-            && (own_letters & !letters(candidate)).count_ones() as usize <= limit
-            && *candidate != name
-    });
-    let distance =
-        |candidate: &str| if candidate.eq_ignore_ascii_case(name) { 0 } else { strsim::osa_distance(name, candidate) };
-    let (distance, best) =
-        near.filter(|_| name.len() <= 200).map(|candidate| (distance(candidate), candidate)).min()?;
-    (distance <= limit && distance < name.chars().count()).then_some(best)
-}
-
 /// Whether it is declared inside a function or a block.
 pub(crate) fn is_local<'db>(db: &'db dyn Db, decl: Decl<'db>) -> bool {
     decl.parent(db).is_some_and(|parent| parent.kind(db) != DeclKind::Module) || is_in_block(db, decl)

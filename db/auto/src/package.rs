@@ -1,8 +1,8 @@
 //! `pac.at`, the manifest of a package. It is data, so only its tokens are read.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use autolive_base::{Code, Db, Diagnostic, File, Span, TextRange};
+use autolive_base::{Code, Db, Diagnostic, File, Span, TextRange, join_paths};
 use autolive_syntax::auto::{Element, Kind, Node, Token, literal};
 
 use crate::decl::parse;
@@ -52,9 +52,9 @@ pub fn manifest(db: &dyn Db, file: File) -> Manifest {
             ("dep", [name, rest @ ..]) if name.kind == Kind::Ident => {
                 let options = &rest[..rest.iter().position(|token| token.kind == Kind::RParen).unwrap_or(0)];
                 match options.windows(3).find(|option| option[0].text == "path" && option[2].kind == Kind::String) {
-                    Some(option) => {
-                        manifest.dependencies.push((name.text.into(), join(folder, &literal::string(option[2].text))))
-                    }
+                    Some(option) => manifest
+                        .dependencies
+                        .push((name.text.into(), join_paths(folder, &literal::string(option[2].text)))),
                     None => problem(name.range, format!("the dependency `{}` needs a `path`", name.text)),
                 }
             }
@@ -62,12 +62,14 @@ pub fn manifest(db: &dyn Db, file: File) -> Manifest {
                 ("src", Kind::LBracket) => {
                     let folders = rest.iter().take_while(|token| matches!(token.kind, Kind::String | Kind::Comma));
                     let folders = folders.filter(|token| token.kind == Kind::String);
-                    manifest.sources.extend(folders.map(|token| join(folder, &literal::string(token.text))));
+                    manifest.sources.extend(folders.map(|token| join_paths(folder, &literal::string(token.text))));
                 }
-                ("src", Kind::String) => manifest.sources.push(join(folder, &literal::string(value.text))),
+                ("src", Kind::String) => manifest.sources.push(join_paths(folder, &literal::string(value.text))),
                 ("board", Kind::String) => manifest.board = Some(literal::string(value.text)),
                 ("name", Kind::String) => manifest.name = Some(literal::string(value.text)),
-                ("firmware", Kind::String) => manifest.firmware = Some(join(folder, &literal::string(value.text))),
+                ("firmware", Kind::String) => {
+                    manifest.firmware = Some(join_paths(folder, &literal::string(value.text)))
+                }
                 ("on_fault", _) => match value.text {
                     "\"stop\"" | "\"rollback\"" => manifest.stops_on_fault = value.text == "\"stop\"",
                     _ => problem(value.range, "`on_fault` is \"rollback\" or \"stop\"".to_owned()),
@@ -104,17 +106,4 @@ fn collect<'a>(node: Node<'a>, tokens: &mut Vec<Token<'a>>) {
             Element::Token(token) => tokens.extend((!token.kind.is_trivia()).then_some(token)),
         }
     }
-}
-
-/// Resolves `.` and `..` by their spelling, so that one file has one path.
-fn join(folder: &Path, relative: &str) -> PathBuf {
-    let mut path = PathBuf::new();
-    for component in folder.join(relative).components() {
-        match component {
-            Component::ParentDir => _ = path.pop(),
-            Component::CurDir => {}
-            other => path.push(other),
-        }
-    }
-    path
 }

@@ -1,6 +1,6 @@
 //! The database and its inputs. One database holds one project.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -39,6 +39,10 @@ impl Interrupt {
 /// Where text comes from: the disk, or memory in a test.
 pub trait Files: Send + Sync + std::panic::RefUnwindSafe {
     fn read(&self, path: &Path) -> Content;
+
+    fn library_folders(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 #[salsa::input(debug)]
@@ -54,6 +58,8 @@ pub struct File {
 pub struct Project {
     #[returns(copy)]
     pub entry: File,
+    /// Where Zio looks for a module that is not beside the entry.
+    pub library_folders: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -86,6 +92,19 @@ impl File {
 
 /// The folder that built-in files seem to be in.
 pub const BUILTIN: &str = "<builtin>";
+
+/// Resolves `.` and `..` by their spelling, so that one file has one path.
+pub fn join_paths(folder: &Path, relative: &str) -> PathBuf {
+    let mut path = PathBuf::new();
+    for component in folder.join(relative).components() {
+        match component {
+            Component::ParentDir => _ = path.pop(),
+            Component::CurDir => {}
+            other => path.push(other),
+        }
+    }
+    path
+}
 
 /// Any other file is taken to be in Auto.
 pub fn is_zio(path: &Path) -> bool {
@@ -142,7 +161,7 @@ impl Database {
 
     fn with_storage(storage: salsa::Storage<Self>, source: Arc<dyn Files>, entry: &Path) -> Database {
         let db = Database { storage, source, files: Arc::default(), changes: 0, interrupt: Interrupt::default() };
-        _ = Project::builder(db.file(entry)).durability(Durability::HIGH).new(&db);
+        _ = Project::builder(db.file(entry), db.source.library_folders()).durability(Durability::HIGH).new(&db);
         db
     }
 

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use autolive_syntax::{ErrorKind, SyntaxError};
 use line_index::TextRange;
 
-use crate::File;
+use crate::{Content, Db, File};
 
 /// `P` is a place. Queries use places that survive edits elsewhere, and turn them into spans last of all.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, salsa::SalsaValue)]
@@ -75,6 +76,27 @@ impl<P> Diagnostic<P> {
     }
 }
 
+/// That the file cannot be read, or else its syntax errors.
+pub fn file_problems(db: &dyn Db, file: File, errors: &[SyntaxError]) -> Vec<Diagnostic> {
+    let (start, path) = (Span { file, range: TextRange::default() }, file.path(db).display());
+    match file.content(db) {
+        Content::Missing => return vec![Diagnostic::new(Code::Unreadable, start, format!("{path} does not exist"))],
+        Content::Unreadable(why) => {
+            return vec![Diagnostic::new(Code::Unreadable, start, format!("cannot read {path}: {why}"))];
+        }
+        Content::Text(_) => {}
+    }
+    let syntax = |error: &SyntaxError| {
+        let code = match error.kind {
+            ErrorKind::Malformed => Code::Syntax,
+            ErrorKind::Unsupported => Code::Unsupported,
+            ErrorKind::TooDeep => Code::Limit,
+        };
+        Diagnostic::new(code, Span { file, range: error.range }, &error.message)
+    };
+    errors.iter().map(syntax).collect()
+}
+
 macro_rules! codes {
     ($($name:ident = $text:literal,)*) => {
         /// A code keeps its meaning for good. `docs/errors.md` explains each one.
@@ -121,12 +143,15 @@ codes! {
     Undefined = "E027",
     Manifest = "E028",
     Attribute = "E029",
+    Form = "E030",
+    Expansion = "E031",
     UnusedName = "W001",
     UnusedImport = "W002",
     Unreachable = "W003",
     IgnoredResult = "W004",
     VariantsLeftOut = "W005",
     Private = "W006",
+    PerhapsUnbound = "W007",
 }
 
 impl Code {

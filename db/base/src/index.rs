@@ -9,6 +9,7 @@ pub enum SymbolKind {
     Module,
     Function,
     Method,
+    Macro,
     Struct,
     Enum,
     Spec,
@@ -26,7 +27,7 @@ pub enum SymbolKind {
 
 impl SymbolKind {
     pub fn is_callable(self) -> bool {
-        matches!(self, SymbolKind::Function | SymbolKind::Method)
+        matches!(self, SymbolKind::Function | SymbolKind::Method | SymbolKind::Macro)
     }
 
     pub fn is_type(self) -> bool {
@@ -73,4 +74,10 @@ pub struct Outline {
     /// What follows the name, such as the parameters.
     pub detail: TextRange,
     pub children: Vec<Outline>,
+}
+
+/// Whether the range touches any of the wanted ones, which are in order.
+pub fn touches(wanted: &[TextRange], range: TextRange) -> bool {
+    let next = wanted.partition_point(|wanted| wanted.end() < range.start());
+    wanted.get(next).is_some_and(|wanted| wanted.start() <= range.end())
 }

@@ -4,12 +4,14 @@ mod database;
 mod diagnostic;
 mod hash;
 mod index;
+mod spelling;
 
-pub use database::{BUILTIN, Content, Database, Db, File, Files, Interrupt, Project, is_zio, lines};
-pub use diagnostic::{Code, Diagnostic, Fix, Label, Severity, Span};
+pub use database::{BUILTIN, Content, Database, Db, File, Files, Interrupt, Project, is_zio, join_paths, lines};
+pub use diagnostic::{Code, Diagnostic, Fix, Label, Severity, Span, file_problems};
 pub use hash::{Hash, Hashed};
-pub use index::{Effort, Occurrence, Outline, Role, SymbolKind};
+pub use index::{Effort, Occurrence, Outline, Role, SymbolKind, touches};
 pub use line_index::{LineCol, LineIndex, TextRange, TextSize};
+pub use spelling::closest;
 
 /// Runs `work` on a stack that is deep enough for the most deeply nested program that the parser lets through.
 pub fn spawn_deep<'scope, T: Send + 'scope>(

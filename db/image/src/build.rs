@@ -29,6 +29,14 @@ pub fn test_images(db: &dyn Db, build: Build) -> Result<Vec<(String, Image)>, Ve
 }
 
 fn ensure_sound(db: &dyn Db) -> Result<(), Vec<Diagnostic>> {
+    if crate::is_script(db) {
+        let start = Span { file: db.project().entry(db), range: TextRange::default() };
+        return Err(vec![Diagnostic::new(
+            Problem::Unsupported,
+            start,
+            "a Zio program runs on the host, and has no code for a board",
+        )]);
+    }
     let diagnostics = crate::check(db);
     if diagnostics.iter().any(Diagnostic::is_error) { Err(diagnostics) } else { Ok(()) }
 }

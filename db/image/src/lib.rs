@@ -4,22 +4,33 @@ mod build;
 pub mod dump;
 
 pub use autolive_auto::{Build, MANIFEST, Manifest};
-use autolive_auto::{
-    Decl, declarations, dependencies, file_diagnostics, imported_files, manifest, modules, package_of,
-};
+use autolive_auto::{declarations, file_diagnostics, manifest, modules, package_of};
 use autolive_base::{Db, Diagnostic, File, Hash, in_parallel};
 pub use autolive_ir::Symbol;
 pub use autolive_ir::image::{Code, Image};
 pub use build::{image, test_images};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-/// The files of the program, each after those that it imports.
+/// Whether the program is in Zio, and so runs on the host alone.
+pub fn is_script(db: &dyn Db) -> bool {
+    db.project().entry(db).is_zio(db)
+}
+
+/// The files of the program, with the entry last.
 pub fn files(db: &dyn Db) -> &[File] {
-    modules(db)
+    if is_script(db) { autolive_zio_db::files(db) } else { modules(db) }
+}
+
+pub fn imported_files(db: &dyn Db, file: File) -> &[File] {
+    if file.is_zio(db) { autolive_zio_db::imported_files(db, file) } else { autolive_auto::imported_files(db, file) }
 }
 
 pub fn diagnostics(db: &dyn Db, file: File) -> &[Diagnostic] {
-    if file.path(db).ends_with(MANIFEST) { &manifest(db, file).diagnostics } else { file_diagnostics(db, file) }
+    match file.path(db) {
+        _ if file.is_zio(db) => autolive_zio_db::file_diagnostics(db, file),
+        path if path.ends_with(MANIFEST) => &manifest(db, file).diagnostics,
+        _ => file_diagnostics(db, file),
+    }
 }
 
 /// The manifest of the project's own package.
@@ -35,7 +46,7 @@ pub fn source_folders(db: &dyn Db, package: File) -> &[std::path::PathBuf] {
 /// Checks the whole program on all cores. It is for a cold start: after an edit, `check` alone is quicker.
 pub fn warm_up(db: &dyn Db) {
     load(db);
-    in_parallel(db, modules(db), |db, &file| _ = file_diagnostics(db, file));
+    in_parallel(db, files(db), |db, &file| _ = diagnostics(db, file));
 }
 
 /// Reads and parses the whole program on all cores.
@@ -56,8 +67,12 @@ pub fn load(db: &dyn Db) {
 /// The manifests of the program's packages, and then its files.
 pub fn sources(db: &dyn Db) -> Vec<File> {
     let mut seen = FxHashSet::default();
-    let manifests = modules(db).iter().filter_map(|&file| package_of(db, file)).filter(|&package| seen.insert(package));
-    manifests.chain(modules(db).iter().copied()).collect()
+    let manifests = files(db)
+        .iter()
+        .filter(|file| !file.is_zio(db))
+        .filter_map(|&file| package_of(db, file))
+        .filter(|&package| seen.insert(package));
+    manifests.chain(files(db).iter().copied()).collect()
 }
 
 /// The diagnostics of the whole program, file by file.
@@ -67,20 +82,15 @@ pub fn check(db: &dyn Db) -> Vec<Diagnostic> {
 
 /// Stays the same while only comments and layout are edited.
 pub fn syntax_hash(db: &dyn Db) -> Hash {
-    Hash::of(&Vec::from_iter(modules(db).iter().map(|&file| file_syntax_hash(db, file))))
+    Hash::of(&Vec::from_iter(files(db).iter().map(|&file| file_syntax_hash(db, file))))
 }
 
 #[salsa::tracked(returns(copy))]
 fn file_syntax_hash(db: &dyn Db, file: File) -> Hash {
-    Hash::of(&Vec::from_iter(declarations(db, file).iter().map(|decl| (decl.name(db), decl.hir(db).digest()))))
-}
-
-/// For each declaration, those that name or call it.
-#[salsa::tracked]
-pub fn reverse_dependencies<'db>(db: &'db dyn Db) -> FxHashMap<Decl<'db>, Vec<Decl<'db>>> {
-    let mut users = FxHashMap::<_, Vec<_>>::default();
-    for &user in modules(db).iter().flat_map(|&file| declarations(db, file)) {
-        dependencies(db, user).iter().for_each(|&used| users.entry(used).or_default().push(user));
+    if file.is_zio(db) {
+        return Hash::of(&Vec::from_iter(
+            autolive_zio_db::declarations(db, file).iter().map(|decl| decl.form(db).digest()),
+        ));
     }
-    users
+    Hash::of(&Vec::from_iter(declarations(db, file).iter().map(|decl| (decl.name(db), decl.hir(db).digest()))))
 }

@@ -20,7 +20,7 @@ use crate::signature_help::{callee, label};
 use crate::{Cursor, imports};
 
 /// No one reads more. The editor asks again as more is typed.
-const MOST_ITEMS: usize = 300;
+pub(crate) const MOST_ITEMS: usize = 300;
 const MOST_IMPORTS: usize = 40;
 
 #[derive(Debug, Default)]
@@ -42,7 +42,7 @@ pub struct Completion {
     pub docs: String,
     /// With tab stops as in `${1:name}`, for editors that have them. Others insert the label.
     pub snippet: Option<String>,
-    /// The path of the module that it comes from, and the `use` that it needs.
+    /// The import that it needs, in short and as an edit.
     pub import: Option<(String, Edit)>,
 }
 
@@ -58,6 +58,9 @@ struct Completer<'a, 'db> {
 
 /// `strays` are files outside the program from which a name might be imported.
 pub fn completions(db: &dyn Db, cursor: Cursor, strays: &[PathBuf]) -> Completions {
+    if cursor.file.is_zio(db) {
+        return crate::zio::assistance::completions(db, cursor, strays);
+    }
     let (typing, text) = (cursor.typing(db), cursor.file.text(db));
     let (context, range) = (Context::of(text, &typing), typing.word);
     let query = Query::new(&text[TextRange::new(range.start(), cursor.offset)]);
@@ -245,7 +248,7 @@ impl<'db> Completer<'_, 'db> {
         let foreign = imports::candidates(db, file, self.strays, &is_wanted).filter(|(entity, _)| fits(entity.kind));
         let item = |(entity, path): (Entity<'db>, &str)| Completion {
             label: entity.name.to_string(),
-            import: Some((path.to_owned(), imports::import(db, file, path, Some(&entity.name)))),
+            import: Some((format!("use {path}"), imports::import(db, file, path, Some(&entity.name)))),
             ..self.item(&entity, true)
         };
         let items: Vec<_> = foreign.take(MOST_IMPORTS).map(item).collect();

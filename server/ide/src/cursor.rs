@@ -2,7 +2,10 @@
 
 use autolive_auto::parse;
 use autolive_base::{Db, Effort, File, Occurrence, TextRange, TextSize};
-use autolive_syntax::auto::{Element, Kind, Node, Token};
+use autolive_syntax::auto::Kind;
+use autolive_syntax::{Element, Node, Token, TreeKind};
+
+use crate::language::{Classified, Part, occurrences};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Cursor {
@@ -11,13 +14,13 @@ pub struct Cursor {
 }
 
 /// What is being typed.
-pub(crate) struct Typing<'db> {
+pub(crate) struct Typing<'db, K = Kind> {
     /// The word that the cursor is in or just after. If there is none, it is empty.
     pub word: TextRange,
     /// The last token before the word, trivia aside.
-    pub previous: Option<Token<'db>>,
+    pub previous: Option<Token<'db, K>>,
     /// The nodes that the word is a part of, or would be, with the innermost last.
-    pub path: Vec<Node<'db>>,
+    pub path: Vec<Node<'db, K>>,
     /// Whether the word is the first on its line.
     pub starts_line: bool,
     /// Whether this is a comment or a text.
@@ -31,19 +34,21 @@ impl Cursor {
 
     /// The meanings of the name that it touches.
     pub(crate) fn occurrences(self, db: &dyn Db) -> Vec<Occurrence> {
-        crate::search::occurrences(db, self.file, &self.range(), Effort::Thorough)
+        occurrences(db, self.file, &self.range(), Effort::Thorough)
     }
 
     pub(crate) fn typing(self, db: &dyn Db) -> Typing<'_> {
-        let root = parse(db, self.file).root();
+        self.typing_in(db, parse(db, self.file).root())
+    }
+
+    pub(crate) fn typing_in<'db, K: Classified>(self, db: &dyn Db, root: Node<'db, K>) -> Typing<'db, K> {
         let before = |offset: TextSize| root.token_at(offset.checked_sub(1.into())?);
         let last = before(self.offset);
-        let is_prose = last.as_ref().is_some_and(|(_, token)| match token.kind {
-            Kind::Comment => self.offset < token.range.end() || !token.text.ends_with("*/"),
-            Kind::String | Kind::Char | Kind::FormatStart | Kind::FormatText | Kind::Int | Kind::Float => true,
-            _ => false,
+        let is_prose = last.as_ref().is_some_and(|(_, token)| match token.kind.part() {
+            Part::Comment => self.offset < token.range.end() || !token.text.ends_with("*/"),
+            part => part == Part::Literal,
         });
-        let word = last.filter(|(_, token)| token.kind.is_word() || matches!(token.kind, Kind::DeclKw | Kind::HasKw));
+        let word = last.filter(|(_, token)| token.kind.part() == Part::Word);
         let range = word.as_ref().map_or(TextRange::empty(self.offset), |(_, token)| token.range);
         let mut earlier = std::iter::successors(before(range.start()), |(_, token)| before(token.range.start()));
         let (mut path, previous) = earlier.find(|(_, token)| !token.kind.is_trivia()).unzip();
@@ -60,23 +65,27 @@ impl Cursor {
 }
 
 /// Whether the parser wanted more at its end.
-fn is_unfinished(node: Node) -> bool {
+fn is_unfinished<K: TreeKind>(node: Node<K>) -> bool {
     match node.elements().last() {
-        Some(Element::Node(last)) if last.kind() == Kind::Error => last.range().is_empty(),
+        Some(Element::Node(last)) if last.kind() == K::ERROR => last.range().is_empty(),
         Some(Element::Node(last)) => is_unfinished(last),
         _ => false,
     }
 }
 
 /// Visits the nodes that touch the range, each with its parent.
-pub(crate) fn walk<'a>(parent: Node<'a>, range: TextRange, visit: &mut impl FnMut(Node<'a>, Node<'a>)) {
+pub(crate) fn walk<'a, K: TreeKind>(
+    parent: Node<'a, K>,
+    range: TextRange,
+    visit: &mut impl FnMut(Node<'a, K>, Node<'a, K>),
+) {
     for node in parent.nodes().filter(|node| node.range().intersect(range).is_some()) {
         visit(node, parent);
         walk(node, range, visit);
     }
 }
 
-pub(crate) fn written_type(node: Node<'_>) -> Option<Node<'_>> {
+pub(crate) fn written_type(node: Node<'_, Kind>) -> Option<Node<'_, Kind>> {
     node.nodes().find(|child| child.kind().is_type())
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use autolive_base::{Db, File, Hash, TextRange, TextSize};
 use autolive_syntax::auto::{Element, Kind, Node, parse};
+use autolive_syntax::zio;
 
 /// A file as the board runs it.
 pub struct Baseline {
@@ -13,9 +14,9 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    pub fn new(text: Arc<str>) -> Baseline {
-        let declarations = declarations(parse(&text).root()).into_iter().map(|(hash, _)| hash).collect();
-        Baseline { text, declarations }
+    pub fn new(text: Arc<str>, is_zio: bool) -> Baseline {
+        let all = if is_zio { forms(zio::parse(&text).root()) } else { declarations(parse(&text).root()) };
+        Baseline { text, declarations: all.into_iter().map(|(hash, _)| hash).collect() }
     }
 
     /// The headers of the declarations and top-level statements that differ in more than comments and layout.
@@ -23,9 +24,25 @@ impl Baseline {
         if *self.text == *file.text(db) {
             return Vec::new();
         }
-        let all = declarations(autolive_auto::parse(db, file).root()).into_iter();
-        all.filter(|(hash, _)| !self.declarations.contains(hash)).map(|(_, header)| header).collect()
+        let all = match file.is_zio(db) {
+            true => forms(autolive_zio_db::parse(db, file).root()),
+            false => declarations(autolive_auto::parse(db, file).root()),
+        };
+        all.into_iter().filter(|(hash, _)| !self.declarations.contains(hash)).map(|(_, header)| header).collect()
     }
+}
+
+fn forms(parent: zio::Node) -> Vec<(Hash, TextRange)> {
+    let own = |node: zio::Node| match node
+        .nodes()
+        .next()
+        .and_then(|head| head.token(zio::Kind::Symbol))
+        .map(|head| head.text)
+    {
+        Some("do" | "module") => forms(node),
+        _ => vec![(Hash::of(&zio::lower(node).0), TextRange::empty(node.range().start()))],
+    };
+    parent.nodes().flat_map(own).collect()
 }
 
 fn declarations(root: Node) -> Vec<(Hash, TextRange)> {

@@ -34,6 +34,9 @@ pub fn fixes<'db>(db: &'db dyn Db, file: File, range: TextRange, strays: &[PathB
         let (place, declared) = (diagnostic.place, diagnostic.labels.first().map(|label| label.place));
         let mut add = |file, (title, edit)| found.push(QuickFix { title, diagnostic, file, edit });
         match (diagnostic.code, declared) {
+            (Code::UnknownName | Code::PerhapsUnbound, _) if file.is_zio(db) => {
+                crate::zio::assistance::import_fixes(db, place, strays).into_iter().for_each(|fix| add(file, fix))
+            }
             (Code::UnknownName, _) => import(db, place, strays).into_iter().for_each(|fix| add(file, fix)),
             (Code::Uncovered | Code::VariantsLeftOut, _) => {
                 arms(db, place, unwritten(diagnostic.code == Code::Uncovered))

@@ -34,6 +34,9 @@ struct Hinter<'db> {
 
 /// In order.
 pub fn hints(db: &dyn Db, file: File, range: TextRange) -> Vec<Hint> {
+    if file.is_zio(db) {
+        return crate::zio::assistance::hints(db, file, range);
+    }
     let (definitions, callees, hints) = Default::default();
     let mut hinter = Hinter { db, text: file.text(db), definitions, callees, hints };
     for (range, note) in notes_at(db, file, &[range], Effort::Quick) {

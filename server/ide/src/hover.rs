@@ -24,6 +24,9 @@ pub struct Hover {
 }
 
 pub fn hover(db: &dyn Db, cursor: Cursor) -> Option<Hover> {
+    if cursor.file.is_zio(db) {
+        return crate::zio::assistance::hover(db, cursor);
+    }
     let notes = notes_at(db, cursor.file, &cursor.range(), Effort::Thorough);
     let names = notes.iter().filter_map(|&(range, note)| match note {
         Note::Name(role, entity) => Some((range, *role, entity)),

@@ -7,7 +7,9 @@ use autolive_auto::index::exports;
 use autolive_auto::{Entity, module_name, parse};
 use autolive_base::{Db, File, TextRange, TextSize};
 use autolive_syntax::Edit;
-use autolive_syntax::auto::{Element, Kind, Node};
+use autolive_syntax::auto::{Kind, Node};
+
+use crate::language::{Classified, Part};
 
 /// The modules that a file could import, each with its path in a `use`. They are the program's own, and those of the
 /// strays that lie in its source folders.
@@ -18,7 +20,10 @@ pub(crate) fn modules<'db>(db: &'db dyn Db, from: File, strays: &[PathBuf]) -> i
         None => entry.path(db).parent().is_some_and(|folder| path.starts_with(folder)),
     };
     let mut seen = HashSet::from([from, entry]);
-    let files = own.iter().copied().chain(strays.iter().filter(is_near).map(|path| db.file(path)));
+    let files = own
+        .iter()
+        .copied()
+        .chain(strays.iter().filter(|path| !autolive_base::is_zio(path)).filter(is_near).map(|path| db.file(path)));
     let named = files.filter(move |&file| seen.insert(file)).map(|file| (file, module_name(db, file).as_str()));
     named.filter(|(_, path)| path.chars().all(|letter| letter.is_alphanumeric() || "._-".contains(letter)))
 }
@@ -53,9 +58,12 @@ pub(crate) fn import(db: &dyn Db, file: File, path: &str, name: Option<&str>) ->
         let comment = if rest.trim_start().starts_with("//") { rest } else { "" };
         return insert(end + TextSize::of(comment), format!("\n{line}"));
     }
-    // After the comments that a blank line sets apart, since those are about the file.
-    let leading = root.elements().map_while(Element::into_token).take_while(|token| token.kind.is_trivia());
-    let gap = leading.filter(|token| token.kind == Kind::Whitespace && token.text.matches('\n').count() > 1).last();
-    let start = gap.map_or(0.into(), |gap| gap.range.start() + TextSize::of(gap.text.trim_end_matches([' ', '\t'])));
-    insert(start, format!("{line}\n\n"))
+    insert(after_heading(root), format!("{line}\n\n"))
+}
+
+/// After the first comments, if a blank line sets them apart, since those are about the file.
+pub(crate) fn after_heading<K: Classified>(root: autolive_syntax::Node<K>) -> TextSize {
+    let leading = root.elements().map_while(|element| element.into_token()).take_while(|token| token.kind.is_trivia());
+    let gap = leading.filter(|token| token.kind.part() == Part::Space && token.text.matches('\n').count() > 1).last();
+    gap.map_or(0.into(), |gap| gap.range.start() + TextSize::of(gap.text.trim_end_matches([' ', '\t'])))
 }

@@ -19,6 +19,9 @@ fn has_attribute(node: Node, names: &[&str]) -> bool {
 
 pub fn runnables(db: &dyn Db, file: File) -> Vec<(TextRange, Runnable)> {
     use Kind::*;
+    if file.is_zio(db) {
+        return crate::zio::assistance::runnables(db, file);
+    }
     let nodes = parse(db, file).root().nodes().filter(|_| !file.is_builtin(db));
     let functions = nodes.clone().filter(|node| node.kind() == Function);
     let main = functions.clone().find(|function| function.token(Ident).is_some_and(|name| name.text == "main"));

@@ -9,6 +9,7 @@ pub mod format;
 pub mod hints;
 pub mod hover;
 mod imports;
+mod language;
 pub mod lenses;
 mod matching;
 pub mod navigation;
@@ -21,6 +22,7 @@ pub mod structure;
 pub mod symbols;
 mod watch;
 mod workspace;
+pub mod zio;
 
 pub use autolive_base::is_zio;
 pub use autolive_syntax::Edit;

@@ -5,7 +5,7 @@ use autolive_auto::{Note, Ty};
 use autolive_base::{Db, Effort, File, Occurrence, Outline, Role, Span, SymbolKind, TextRange};
 use autolive_image::files;
 
-use crate::search::{occurrences, outline};
+use crate::language::{module_name, occurrences, outline, statement};
 use crate::{Cursor, Target};
 
 /// On a definition, it goes to what that implements or repeats, if anything.
@@ -17,6 +17,9 @@ pub fn definitions(db: &dyn Db, cursor: Cursor) -> Vec<Span> {
 
 /// For a `List<Motor>`, that is `Motor`: the library's types count only where the program's own play no part.
 pub fn type_definitions(db: &dyn Db, cursor: Cursor) -> Vec<Span> {
+    if cursor.file.is_zio(db) {
+        return Vec::new();
+    }
     let notes = notes_at(db, cursor.file, &cursor.range(), Effort::Thorough);
     let named = |(_, note): (_, &_)| if let Note::Name(_, entity) = note { entity.type_in(db) } else { None };
     let (mut types, mut decls): (Vec<Ty>, Vec<_>) = (notes.into_iter().filter_map(named).collect(), Vec::new());
@@ -72,7 +75,7 @@ fn caller_at(db: &dyn Db, Span { file, range }: Span) -> Caller {
             Caller { name: name.clone(), kind, whole: Span { file, range }, name_range }
         }
         None => Caller {
-            name: autolive_auto::module_name(db, file).clone(),
+            name: module_name(db, file).to_owned(),
             kind: SymbolKind::Module,
             whole: Span { file, range: TextRange::up_to(autolive_base::TextSize::of(file.text(db))) },
             name_range: TextRange::default(),
@@ -98,10 +101,7 @@ fn grouped(calls: impl Iterator<Item = (Caller, TextRange)>) -> Vec<(Caller, Vec
 
 /// Each caller, with the places in it that name the function.
 pub fn incoming_calls(db: &dyn Db, target: &Target) -> Vec<(Caller, Vec<TextRange>)> {
-    let is_import = |file, range| {
-        let path = autolive_auto::parse(db, file).root().path_to(range);
-        path.iter().any(|node| node.kind() == autolive_syntax::auto::Kind::Use)
-    };
+    let is_import = |file, range| statement(db, file, range).is_some_and(|(_, is_import)| is_import);
     let calls = target.uses(db, files(db)).into_iter().filter(|(_, found)| found.role == Role::Reads);
     let calls = calls.map(|(file, found)| (caller_at(db, Span { file, range: found.range }), found.range));
     grouped(calls.filter(|(caller, range)| caller.kind != SymbolKind::Module || !is_import(caller.whole.file, *range)))

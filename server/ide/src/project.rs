@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, bail};
-use autolive_base::{Content, Database, Db, File, Files, Hash, is_zio};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use autolive_base::{Content, Database, Db, Diagnostic, File, Files, Hash, is_zio};
 use autolive_image::{Build, MANIFEST};
-use autolive_live::{Board, EngineChoice, Options, Sizes, Stage, Update};
+use autolive_live::{Board, EngineChoice, Options, Program, Sizes, Stage, Update};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::Report;
@@ -43,6 +43,14 @@ impl Files for Disk {
             }
             Err(error) => Content::Unreadable(error.to_string()),
         }
+    }
+
+    fn library_folders(&self) -> Vec<PathBuf> {
+        let listed = std::env::var_os("ZIO_PATH").unwrap_or_default();
+        std::env::split_paths(&listed)
+            .chain([".".into()])
+            .filter_map(|folder| dunce::canonicalize(folder).ok())
+            .collect()
     }
 }
 
@@ -118,7 +126,10 @@ impl Project {
         let db = Database::new(Arc::new(Disk), &folder.join(MANIFEST));
         let folders =
             autolive_image::source_folders(&db, db.project().entry(&db)).iter().map(PathBuf::as_path).chain([folder]);
-        folders.map(|folder| folder.join("main.at")).find(|entry| entry.is_file())
+        folders
+            .map(|folder| folder.join("main.at"))
+            .chain([folder.join(autolive_zio_db::MAIN)])
+            .find(|entry| entry.is_file())
     }
 
     pub fn new(files: Arc<dyn Files>, entry: &Path) -> Project {
@@ -160,7 +171,7 @@ impl Project {
     /// Does the work that the next `build` would otherwise have to.
     pub fn warm_up(&self) {
         autolive_image::warm_up(&self.db);
-        _ = autolive_image::image(&self.db, Build::Live);
+        _ = self.program();
         self.log_checks();
     }
 
@@ -190,7 +201,12 @@ impl Project {
 
     /// How to run it. What is not given comes from `pac.at`.
     pub fn options(&self, board: Option<&str>, engine: EngineChoice) -> Result<Options> {
-        let settings = autolive_image::settings(&self.db).cloned().unwrap_or_default();
+        let is_script = autolive_image::is_script(&self.db);
+        ensure!(
+            !is_script || board.is_none_or(|board| board == "sim"),
+            "a Zio program runs on the host, and takes no board"
+        );
+        let settings = autolive_image::settings(&self.db).filter(|_| !is_script).cloned().unwrap_or_default();
         let board = board.or(settings.board.as_deref()).map_or(Ok(Board::Sim), str::parse)?;
         let entry = self.entry().to_owned();
         let last_parts = || PathBuf::from_iter(entry.iter().skip(entry.iter().count().saturating_sub(2)));
@@ -233,18 +249,30 @@ impl Project {
         self.saved.0.is_empty() || self.saved.0.iter().any(|(file, content)| file.content(&self.db) != content)
     }
 
+    /// For a live session. It gives the diagnostics instead if any of them is an error.
+    pub fn program(&self) -> Result<Program, Vec<Diagnostic>> {
+        if !autolive_image::is_script(&self.db) {
+            return autolive_image::image(&self.db, Build::Live).map(|image| Program::Image(image.into()));
+        }
+        let diagnostics = autolive_image::check(&self.db);
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            return Err(diagnostics);
+        }
+        Ok(Program::Script(crate::zio::script::script(&self.db).into()))
+    }
+
     /// What a live session should make of the texts as they are now.
     pub fn build(&mut self, saved: Instant) -> Update<Report> {
         let db = &self.db;
-        let (update, syntax) = match autolive_image::image(db, Build::Live) {
-            Ok(image) => {
+        let (update, syntax) = match self.program() {
+            Ok(program) => {
                 let syntax = autolive_image::syntax_hash(db);
                 let stage = match () {
                     () if !self.has_changed() => Stage::Text,
                     () if syntax == self.saved.1 => Stage::Syntax,
                     () => Stage::Code,
                 };
-                (Update::Built { image: Arc::new(image), stage, saved }, syntax)
+                (Update::Built { program, stage, saved }, syntax)
             }
             Err(diagnostics) => (Update::Broken(Report::all(db, &diagnostics)), self.saved.1),
         };

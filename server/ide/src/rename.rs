@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use autolive_base::{Content, Db, Diagnostic, File, Occurrence, Role, SymbolKind, TextRange};
 use autolive_image::files;
 use autolive_syntax::Edit;
-use autolive_syntax::auto::{Kind, parse};
 
+use crate::language::is_name;
 use crate::search::spelt;
 use crate::{Cursor, Project, Target};
 
@@ -29,6 +29,8 @@ pub fn prepare(db: &dyn Db, cursor: Cursor) -> Result<(TextRange, Target)> {
     let name = &cursor.file.text(db)[range];
     let mut target = Target::at(db, cursor).with_context(|| format!("`{name}` has no declaration to rename"))?;
     ensure!(target.kind != SymbolKind::Module, "a module has the name of its file, so rename the file");
+    let is_written = |(path, range): &(std::path::PathBuf, TextRange)| db.file(path).text(db)[*range] == *name;
+    ensure!(target.definitions.iter().all(is_written), "a macro has made up the name `{name}`");
     widen(db, &mut target)?;
     Ok((range, target))
 }
@@ -55,10 +57,7 @@ fn widen(db: &dyn Db, target: &mut Target) -> Result<Vec<(File, Occurrence)>> {
 
 /// The edits for one program. Its text is the same again when this returns.
 pub fn rename(project: &mut Project, target: &Target, new: &str) -> Result<Vec<(File, Vec<Edit>)>> {
-    let declaration = parse(&format!("let {new} = 0"));
-    let written = declaration.root().nodes().next().and_then(|binding| binding.token(Kind::Ident));
-    let is_name = declaration.errors.is_empty() && written.is_some_and(|written| written.text == new);
-    ensure!(is_name && !matches!(new, "self" | "Self" | "_"), "`{new}` cannot be a name");
+    ensure!(is_name(new, autolive_base::is_zio(project.entry())), "`{new}` cannot be a name");
 
     let (db, mut target, mut edits) = (&project.db, target.clone(), Vec::<(File, Vec<Edit>)>::new());
     let (all, old) = (widen(db, &mut target)?, &target.name);

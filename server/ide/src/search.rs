@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-pub(crate) use autolive_auto::index::{file_outline as outline, occurrences};
 use autolive_base::{Db, Effort, File, Occurrence, Role, Span, SymbolKind, TextRange, TextSize};
 use memchr::memmem::Finder;
 
 use crate::Cursor;
+use crate::language::{occurrences, statement};
 
 /// What a name at a cursor means, in terms that hold in every program that has its files.
 #[derive(Debug, Clone)]
@@ -49,7 +49,7 @@ impl Target {
         let is_confined = matches!(self.kind, SymbolKind::Local | SymbolKind::Parameter);
         let home = |(path, range): &(PathBuf, TextRange)| {
             let file = *files.iter().find(|file| file.path(db) == path)?;
-            Some(Span { file, range: autolive_auto::parse(db, file).root().path_to(*range).get(1)?.range() })
+            Some(Span { file, range: statement(db, file, *range)?.0 })
         };
         let homes: Vec<_> = self.definitions.iter().filter(|_| is_confined).filter_map(home).collect();
         spelt(db, files, &self.name, |file, hit| {

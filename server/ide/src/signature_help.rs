@@ -33,6 +33,9 @@ pub(crate) fn label(argument: Node<'_>) -> Option<&str> {
 }
 
 pub fn signature_help(db: &dyn Db, cursor: Cursor) -> Option<SignatureHelp> {
+    if cursor.file.is_zio(db) {
+        return crate::zio::assistance::signature_help(db, cursor);
+    }
     let path = cursor.typing(db).path;
     let holds_cursor = |node: &Node| match node.kind() {
         Kind::StructLiteral => node.token(Kind::LBrace).is_some_and(|brace| brace.range.end() <= cursor.offset),

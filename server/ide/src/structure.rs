@@ -1,11 +1,11 @@
 //! What can be folded, and how a selection grows.
 
-use autolive_auto::parse;
 use autolive_base::{Db, File, TextRange};
-use autolive_syntax::auto::{Element, Kind, Node};
+use autolive_syntax::{Element, Node};
 
 use crate::Cursor;
 use crate::cursor::line_before;
+use crate::language::{Classified, Part};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FoldKind {
@@ -18,27 +18,28 @@ pub enum FoldKind {
 /// Those that span lines, in order.
 pub fn folds(db: &dyn Db, file: File) -> Vec<(TextRange, FoldKind)> {
     let (text, mut found) = (file.text(db), Vec::new());
-    gather(text, parse(db, file).root(), &mut found);
+    match file.is_zio(db) {
+        true => gather(text, autolive_zio_db::parse(db, file).root(), &mut found),
+        false => gather(text, autolive_auto::parse(db, file).root(), &mut found),
+    }
     found.retain(|&(range, _)| text[range].contains('\n'));
     found.sort_by_key(|(range, _)| range.start());
     found
 }
 
-fn gather(text: &str, node: Node, found: &mut Vec<(TextRange, FoldKind)>) {
+fn gather<K: Classified>(text: &str, node: Node<K>, found: &mut Vec<(TextRange, FoldKind)>) {
     let (mut opener, mut run) = (None, None::<(TextRange, FoldKind)>);
     for element in node.elements() {
         let (kind, range) = match element {
-            Element::Node(child) => (child.kind(), child.range()),
-            Element::Token(token) => (token.kind, token.range),
+            Element::Node(child) => (child.kind().part(), child.range()),
+            Element::Token(token) => (token.kind.part(), token.range),
         };
         element.into_node().inspect(|&child| gather(text, child, found));
         let starts_line = || line_before(text, range.start()).trim_start().is_empty();
         let own = match kind {
-            Kind::Whitespace if text[range].matches('\n').count() < 2 => continue,
-            Kind::Comment if text[range].contains('\n') || text[range].starts_with("//") && starts_line() => {
-                Some(FoldKind::Comment)
-            }
-            Kind::Use => Some(FoldKind::Imports),
+            Part::Space if text[range].matches('\n').count() < 2 => continue,
+            Part::Comment if text[range].contains('\n') || starts_line() => Some(FoldKind::Comment),
+            Part::Import => Some(FoldKind::Imports),
             _ => None,
         };
         run = match run {
@@ -49,8 +50,8 @@ fn gather(text: &str, node: Node, found: &mut Vec<(TextRange, FoldKind)>) {
             }
         };
         match kind {
-            Kind::LBrace | Kind::LParen | Kind::LBracket => opener = Some(range.start()),
-            Kind::RBrace | Kind::RParen | Kind::RBracket if let Some(start) = opener.take() => {
+            Part::Opener => opener = Some(range.start()),
+            Part::Closer if let Some(start) = opener.take() => {
                 let content = text[TextRange::new(start, range.start())].trim_end();
                 found.push((TextRange::at(start, (content.len() as u32).into()), FoldKind::Brackets));
             }
@@ -62,13 +63,19 @@ fn gather(text: &str, node: Node, found: &mut Vec<(TextRange, FoldKind)>) {
 
 /// From the token at the cursor to the whole file, each larger than the last.
 pub fn selections(db: &dyn Db, cursor: Cursor) -> Vec<TextRange> {
-    let root = parse(db, cursor.file).root();
+    match cursor.file.is_zio(db) {
+        true => enclosing(autolive_zio_db::parse(db, cursor.file).root(), cursor),
+        false => enclosing(autolive_auto::parse(db, cursor.file).root(), cursor),
+    }
+}
+
+fn enclosing<K: Classified>(root: Node<K>, cursor: Cursor) -> Vec<TextRange> {
     let sides = [Some(cursor.offset), cursor.offset.checked_sub(1.into())].into_iter().flatten();
     let best = sides
         .filter_map(|at| root.token_at(at))
-        .min_by_key(|(_, token)| (!token.kind.is_word(), token.kind == Kind::Whitespace));
+        .min_by_key(|(_, token)| (token.kind.part() != Part::Word, token.kind.part() == Part::Space));
     let (path, token) = best.map_or((vec![root], None), |(path, token)| (path, Some(token)));
-    let token = token.filter(|token| token.kind != Kind::Whitespace).map(|token| token.range);
+    let token = token.filter(|token| token.kind.part() != Part::Space).map(|token| token.range);
     let mut ranges: Vec<_> = token.into_iter().chain(path.iter().rev().map(|node| node.range())).collect();
     ranges.dedup();
     ranges

@@ -2,8 +2,8 @@
 
 use autolive_base::{Db, Effort, File, Occurrence, Outline, Role, Span, SymbolKind, TextRange};
 
+use crate::language::{module_name, occurrences, outline};
 use crate::matching::Query;
-use crate::search::{occurrences, outline};
 
 pub fn in_file(db: &dyn Db, file: File) -> &[Outline] {
     outline(db, file)
@@ -35,7 +35,7 @@ pub fn matching(db: &dyn Db, files: &[File], query: &str, most: usize) -> Vec<Ma
         rank,
         name: item.name.clone(),
         kind: item.kind,
-        container: owner.unwrap_or_else(|| autolive_auto::module_name(db, file)).clone(),
+        container: owner.map_or_else(|| module_name(db, file), String::as_str).to_owned(),
         place: Span { file, range: item.name_range },
     });
     described.collect()
@@ -44,7 +44,7 @@ pub fn matching(db: &dyn Db, files: &[File], query: &str, most: usize) -> Vec<Ma
 /// One for each name in the range, in order. `self` is left to the editor's own grammar, which has it as a keyword.
 pub fn names(db: &dyn Db, file: File, range: TextRange) -> Vec<Occurrence> {
     let mut found = occurrences(db, file, &[range], Effort::Quick);
-    found.retain(|found| &file.text(db)[found.range] != "self");
+    found.retain(|found| file.is_zio(db) || &file.text(db)[found.range] != "self");
     found.dedup_by(|later, first| {
         let is_same = later.range == first.range;
         if is_same && later.role == Role::Defines {

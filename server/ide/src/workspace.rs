@@ -48,7 +48,7 @@ pub struct Workspace {
 }
 
 fn is_main(entry: &Path) -> bool {
-    entry.ends_with("main.at")
+    entry.ends_with("main.at") || entry.ends_with(autolive_zio_db::MAIN)
 }
 
 impl Workspace {
@@ -164,7 +164,11 @@ impl Workspace {
     }
 
     fn nearest_program_with(&mut self, path: &Path) -> Option<PathBuf> {
-        let entry = path.ancestors().skip(1).take(8).find_map(Project::entry_in)?;
+        let entry_in = |folder: &Path| match autolive_base::is_zio(path) {
+            true => Some(folder.join(autolive_zio_db::MAIN)).filter(|entry| entry.is_file()),
+            false => Project::entry_in(folder),
+        };
+        let entry = path.ancestors().skip(1).take(8).find_map(entry_in)?;
         (entry == path || self.members(&entry).iter().any(|member| member == path)).then_some(entry)
     }
 
@@ -240,7 +244,7 @@ impl Workspace {
         let Some(first) = orphans.first() else { return };
         let mut db = Database::new(self.source.clone(), first);
         db.interrupt = self.interrupt.clone();
-        let imported = orphans.iter().flat_map(|path| autolive_auto::imported_files(&db, db.file(path)));
+        let imported = orphans.iter().flat_map(|path| autolive_image::imported_files(&db, db.file(path)));
         let imported: HashSet<_> = imported.map(|file| file.path(&db)).collect();
         orphans.sort_by_key(|path| (path.ends_with(MANIFEST), imported.contains(path)));
         for path in orphans {

@@ -110,6 +110,13 @@ pub enum Stage {
     Code,
 }
 
+impl<D> Event<D> {
+    pub(crate) fn broken(diagnostics: Vec<D>, is_running: bool) -> Event<D> {
+        let rest = if is_running { "the old code runs on" } else { "nothing runs until they are fixed" };
+        Event::Rejected { reason: format!("the program has errors; {rest}"), diagnostics }
+    }
+}
+
 impl<D> From<crate::Trap> for Event<D> {
     fn from(crate::Trap { message, trace, is_cut_short }: crate::Trap) -> Self {
         let (file, line) = trace.first().map(|source| (source.file.display().to_string(), source.line)).unzip();

@@ -4,7 +4,7 @@ mod driver;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
@@ -13,11 +13,17 @@ use autolive_ir::image::Image;
 
 use crate::{Event, Forecast, Link, Options, Purpose, Reading, Session, Stage};
 
+#[derive(Clone)]
+pub enum Program {
+    Image(Arc<Image>),
+    Script(Arc<crate::script::Script>),
+}
+
 /// What a save came to, or what the user asks for.
 pub enum Update<D> {
     /// `stage` is where it stopped if it turns out to change no code.
     Built {
-        image: Arc<Image>,
+        program: Program,
         stage: Stage,
         saved: Instant,
     },
@@ -39,8 +45,8 @@ pub enum Update<D> {
     Variables(Reply<Vec<String>>),
     /// Gives the values of those of the variables that can be read now.
     Read(Vec<String>, Reply<Vec<(String, Reading)>>),
-    /// Tells what the image would do if it were saved, and changes nothing.
-    Forecast(Arc<Image>, Reply<Forecast>),
+    /// Tells what the program would do if it were saved, and changes nothing.
+    Forecast(Program, Reply<Forecast>),
 }
 
 /// It is called on the session's thread.
@@ -56,22 +62,49 @@ pub struct Live<D> {
 impl<D: Send + 'static> Live<D> {
     /// An error, which is the last thing that `report` hears, means that the target is gone or was never reached.
     pub fn start(options: Options, report: impl FnMut(Result<Event<D>>) + Send + 'static) -> Live<D> {
-        Live::over(options, |options| options.connect(Purpose::Live), report)
+        Live::after(options, |_| {}, report)
+    }
+
+    /// As `start`, once `wait` has returned on the session's thread.
+    pub fn after(
+        options: Options,
+        wait: impl FnOnce(&Options) + Send + 'static,
+        report: impl FnMut(Result<Event<D>>) + Send + 'static,
+    ) -> Live<D> {
+        if autolive_base::is_zio(&options.project.entry) {
+            return Live::spawn(report, move |inbox, _, report| {
+                wait(&options);
+                crate::script::driver::drive(inbox, report)
+            });
+        }
+        let connect = |options: &Options| {
+            wait(options);
+            options.connect(Purpose::Live)
+        };
+        Live::over(options, connect, report)
     }
 
     /// As `start`, with a link of the caller's making.
     pub fn over(
         options: Options,
         connect: impl FnOnce(&Options) -> Result<Box<dyn Link>> + Send + 'static,
+        report: impl FnMut(Result<Event<D>>) + Send + 'static,
+    ) -> Live<D> {
+        Live::spawn(report, move |inbox, cancelled, report| {
+            let mut session = Session::new(connect(&options)?, &options)?;
+            session.cancelled = cancelled;
+            driver::drive(session, &options.board, &inbox, report)
+        })
+    }
+
+    fn spawn(
         mut report: impl FnMut(Result<Event<D>>) + Send + 'static,
+        drive: impl FnOnce(Receiver<Update<D>>, Arc<AtomicBool>, &mut dyn FnMut(Event<D>)) -> Result<()> + Send + 'static,
     ) -> Live<D> {
         let ((updates, inbox), cancelled) = (mpsc::channel(), Arc::new(AtomicBool::new(false)));
         let flag = cancelled.clone();
         let thread = std::thread::spawn(move || {
-            let result = connect(&options).and_then(|link| Session::new(link, &options)).and_then(|mut session| {
-                session.cancelled = flag.clone();
-                driver::drive(session, &options.board, &inbox, &mut |event| report(Ok(event)))
-            });
+            let result = drive(inbox, flag.clone(), &mut |event| report(Ok(event)));
             result.err().filter(|_| !flag.load(Ordering::Relaxed)).into_iter().for_each(|error| report(Err(error)));
         });
         Live { updates: Some(updates), cancelled, thread: Some(thread) }

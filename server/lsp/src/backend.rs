@@ -154,5 +154,6 @@ impl LanguageServer for Backend {
         code_action(CodeActionParams) -> CodeActionResponse = actions::quick_fixes;
         code_lens(CodeLensParams) -> Vec<CodeLens> = actions::lenses;
         formatting(DocumentFormattingParams) -> Vec<TextEdit> = actions::formatting;
+        on_type_formatting(DocumentOnTypeFormattingParams) -> Vec<TextEdit> = actions::indentation;
     }
 }

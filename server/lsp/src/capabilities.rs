@@ -71,6 +71,7 @@ impl Abilities {
             "codeActionProvider": { "codeActionKinds": ["quickfix"] },
             "codeLensProvider": {},
             "documentFormattingProvider": true,
+            "documentOnTypeFormattingProvider": { "firstTriggerCharacter": "\n" },
             "executeCommandProvider": { "commands": COMMANDS },
             "workspace": { "workspaceFolders": { "supported": true, "changeNotifications": true } },
         }))

@@ -7,9 +7,9 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use autolive_ide::{Project, is_source, normalise};
+use autolive_ide::{Project, is_source, is_zio, normalise};
 use autolive_live::boards::{self, Dialogue};
-use autolive_live::{Board, EngineChoice, Options, Purpose, Session as Target, Update};
+use autolive_live::{Board, EngineChoice, Options, Program, Purpose, Session as Target, Update};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -19,7 +19,7 @@ use crate::jobs::Job;
 use crate::outbox::{Outbox, Outgoing};
 use crate::worker::Worker;
 
-pub(crate) const COMMANDS: [&str; 12] = [
+pub(crate) const COMMANDS: [&str; 14] = [
     "autolive.start",
     "autolive.stop",
     "autolive.restart",
@@ -32,6 +32,8 @@ pub(crate) const COMMANDS: [&str; 12] = [
     "autolive.set",
     "autolive.variables",
     "autolive.boards",
+    "autolive.expandMacro",
+    "autolive.evaluate",
 ];
 
 const MOST_CHIPS: usize = 200;
@@ -96,6 +98,8 @@ impl Worker {
                 session.live.send(Update::Variables(Box::new(|names| _ = reply.send(Ok(json!(names))))))
             }
             ("autolive.variables", _) => _ = reply.send(Ok(json!([]))),
+            ("autolive.expandMacro", _) => _ = reply.send(self.expand_macro(arguments)),
+            ("autolive.evaluate", _) => self.evaluate(arguments, reply),
             ("autolive.boards", _) => {
                 let text = arguments.first().and_then(Value::as_str).filter(|text| !text.is_empty()).map(str::to_owned);
                 // The list of chips takes a while to unpack.
@@ -166,7 +170,8 @@ impl Worker {
     fn options(&mut self, start: &Start) -> Result<Options> {
         let entry = self.entry(start.path.as_deref())?;
         let engine = start.engine.as_ref().map_or(Ok(EngineChoice::Native), |engine| engine.parse())?;
-        let board = [&start.board, &self.settings.board].into_iter().flatten().find(|board| !board.is_empty());
+        let usual = self.settings.board.as_ref().filter(|_| !is_zio(&entry));
+        let board = start.board.iter().chain(usual).find(|board| !board.is_empty());
         let options = self.workspace.project(&entry).options(board.map(String::as_str), engine)?;
         let editor = Editor { outbox: self.outbox.clone(), is_busy: self.abilities.progress.then(AtomicBool::default) };
         Ok(Options { probe: start.probe.clone(), speed_khz: start.speed, dialogue: Arc::new(editor), ..options })
@@ -179,7 +184,7 @@ impl Worker {
             bail!("the board is running a live program, which would lose its state; stop that first");
         }
         let flags = [
-            ("board", Some(options.board.to_string())),
+            ("board", Some(options.board.to_string()).filter(|_| !is_zio(&options.project.entry))),
             ("engine", start.engine.clone()),
             ("probe", start.probe.clone()),
             ("speed", start.speed.map(|speed| speed.to_string())),
@@ -204,12 +209,15 @@ impl Worker {
             Some(options) => options,
             None => self.options(start)?,
         };
+        if is_zio(&options.project.entry) {
+            bail!("a Zio program runs on the host, and cannot be flashed");
+        }
         if options.board == Board::Sim {
             bail!("the simulator has no flash; name a board");
         }
         let flash = move || {
             let built = Project::open(&options.project.entry)?.build(Instant::now());
-            let Update::Built { image, .. } = built else { bail!("the program has errors") };
+            let Update::Built { program: Program::Image(image), .. } = built else { bail!("the program has errors") };
             let bytes = Target::new(options.connect(Purpose::Flash)?, &options)?.flash(&image, true)?;
             Ok(format!("flashed {bytes} bytes to {}", options.board))
         };

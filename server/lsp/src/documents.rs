@@ -48,6 +48,10 @@ impl Files for Documents {
         let open = self.all().get(path).map(|document| Content::text(&document.text));
         open.unwrap_or_else(|| Disk.read(path))
     }
+
+    fn library_folders(&self) -> Vec<PathBuf> {
+        Disk.library_folders()
+    }
 }
 
 pub(crate) fn path_of(uri: &Uri) -> Option<PathBuf> {
@@ -71,7 +75,7 @@ impl Encoding {
     }
 
     /// A position past the end of its line, or of the text, means that end.
-    fn offset(self, text: &str, position: Position) -> usize {
+    pub(crate) fn offset(self, text: &str, position: Position) -> usize {
         let mut ends = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).filter(|&at| ends_line(text, at));
         let start =
             position.line.checked_sub(1).map_or(0, |line| ends.nth(line as usize).map_or(text.len(), |end| end + 1));

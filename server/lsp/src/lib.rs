@@ -9,6 +9,7 @@ mod commands;
 mod diagnostics;
 mod documents;
 mod folders;
+mod forms;
 mod jobs;
 mod library;
 mod outbox;

@@ -14,7 +14,7 @@ use tower_lsp_server::ls_types::{SymbolKind, TextDocumentPositionParams};
 use crate::view::View;
 use crate::worker::Worker;
 
-fn at<'a>(worker: &'a mut Worker, params: &TextDocumentPositionParams) -> Option<(View<'a>, Cursor)> {
+pub(crate) fn at<'a>(worker: &'a mut Worker, params: &TextDocumentPositionParams) -> Option<(View<'a>, Cursor)> {
     let (view, file) = worker.source(&params.text_document.uri)?;
     Some((view, view.cursor(file, params.position)))
 }
@@ -22,7 +22,7 @@ fn at<'a>(worker: &'a mut Worker, params: &TextDocumentPositionParams) -> Option
 fn symbol_kind(kind: Kind) -> SymbolKind {
     match kind {
         Kind::Module => SymbolKind::MODULE,
-        Kind::Function => SymbolKind::FUNCTION,
+        Kind::Function | Kind::Macro => SymbolKind::FUNCTION,
         Kind::Method => SymbolKind::METHOD,
         Kind::Struct => SymbolKind::STRUCT,
         Kind::Enum => SymbolKind::ENUM,

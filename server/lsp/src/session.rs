@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use autolive_base::{Db, Files};
 use autolive_ide::{Disk, Report};
-use autolive_live::{Event, Live, Options, Purpose, Update};
+use autolive_live::{Event, Live, Options, Update};
 pub(crate) use board::{BoardState, end_of_line};
 use serde_json::json;
 use tower_lsp_server::ls_types::MessageType;
@@ -38,6 +38,10 @@ struct Save {
     due: Instant,
     /// Whether the editor has told of it.
     is_told: bool,
+}
+
+pub(crate) fn board_name(options: &Options) -> String {
+    if autolive_ide::is_zio(&options.project.entry) { "host".to_owned() } else { options.board.to_string() }
 }
 
 impl Session {
@@ -128,13 +132,12 @@ impl Worker {
             ticket: ticket.clone(),
             throttle: Throttle::new(),
         };
-        let connect = move |options: &Options| {
+        let wait = move |options: &Options| {
             _ = is_free.recv();
-            let (board, entry) = (options.board.to_string(), options.project.entry.to_string_lossy());
+            let (board, entry) = (board_name(options), options.project.entry.to_string_lossy());
             outbox.announce(Topic::Session, json!({ "state": "starting", "board": board, "entry": entry }));
-            options.connect(Purpose::Live)
         };
-        let live = Live::over(options.clone(), connect, move |event| reporter.report(event));
+        let live = Live::after(options.clone(), wait, move |event| reporter.report(event));
         let save = Some(Save { first: Instant::now(), due: Instant::now(), is_told: true });
         self.workspace.set_running(Some(options.project.entry.clone()));
         self.session = Some(Session { options, live, board: BoardState::default(), ticket, save, is_ahead: false });

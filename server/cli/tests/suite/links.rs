@@ -260,7 +260,11 @@ fn a_save_that_is_made_while_the_cable_is_out_arrives_once_it_is_back() {
         });
         let save = |number| {
             let image = deep(|| image(&database(&version(number, true)), autolive_image::Build::Live));
-            live.send(Update::Built { image, stage: Stage::Code, saved: Instant::now() });
+            live.send(Update::Built {
+                program: autolive_live::Program::Image(image),
+                stage: Stage::Code,
+                saved: Instant::now(),
+            });
         };
         let (mut rounds, mut told) = (0, Vec::new());
         let mut read_until = |ending: &str| loop {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use autolive_ir::image::Image;
 
 use crate::event::Status;
-use crate::{Board, Event, Forecast, Found, Happening, Lost, Patch, Reading, Session, Stage, Update};
+use crate::{Board, Event, Forecast, Found, Happening, Lost, Patch, Program, Reading, Session, Stage, Update};
 
 const SAMPLING: Duration = Duration::from_millis(100);
 const STATUS_SAMPLING: Duration = Duration::from_millis(1000);
@@ -153,15 +153,14 @@ impl<D> Driver<'_, D> {
     /// Only `Set`, `Status` and `Read` touch the target at once.
     fn apply(&mut self, update: Update<D>) -> Result<()> {
         match update {
-            Update::Built { image, stage, saved } => {
+            Update::Built { program: Program::Script(_), .. } | Update::Forecast(Program::Script(_), _) => {}
+            Update::Built { program: Program::Image(image), stage, saved } => {
                 self.save = Some(Save { image, stage, time: saved });
                 self.duty = if self.duty == Duty::Restart { Duty::Restart } else { Duty::Update };
             }
             Update::Restart => self.duty = Duty::Restart,
             Update::Broken(diagnostics) => {
-                let runs = self.session.can_patch() || self.stranger.is_some();
-                let rest = if runs { "the old code runs on" } else { "nothing runs until they are fixed" };
-                self.conclude(Event::Rejected { reason: format!("the program has errors; {rest}"), diagnostics });
+                self.conclude(Event::broken(diagnostics, self.session.can_patch() || self.stranger.is_some()))
             }
             // It may be asked for before the program has started.
             Update::Watch(path) if self.session.generation() == 0 => self.watches.push((path, None)),
@@ -197,7 +196,7 @@ impl<D> Driver<'_, D> {
                 reply(names.into_iter().zip(readings.into_iter().flatten()).collect());
                 outcome?
             }
-            Update::Forecast(image, reply) => reply(match self.stranger {
+            Update::Forecast(Program::Image(image), reply) => reply(match self.stranger {
                 Some(why) => Forecast::Restart(why.to_owned()),
                 None => self.session.forecast(&image),
             }),

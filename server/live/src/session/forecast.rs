@@ -70,7 +70,9 @@ impl fmt::Display for Forecast {
             Forecast::Restart(why) => write!(f, "Needs a restart: {why}"),
             Forecast::Crowded => f.write_str("Saving patches it if room can be made, and else it needs a restart"),
             Forecast::Patch { fragments, migrated, reinitialised, losses, edits_setup } => {
-                let authored = Vec::from_iter(fragments.iter().filter(|name| !name.contains('(')).cloned());
+                let authored = Vec::from_iter(
+                    fragments.iter().filter(|name| !name.contains(".(") && !name.starts_with('(')).cloned(),
+                );
                 let shown = if authored.is_empty() && reinitialised.is_empty() && migrated.is_empty() && !edits_setup {
                     fragments
                 } else {

@@ -66,6 +66,15 @@ pub(crate) fn formatting(worker: &mut Worker, params: DocumentFormattingParams) 
     Some(Encoding { is_utf8: worker.abilities.utf8 }.edits(text, autolive_ide::format::edits(&path, text).ok()?))
 }
 
+pub(crate) fn indentation(worker: &mut Worker, params: DocumentOnTypeFormattingParams) -> Option<Vec<TextEdit>> {
+    let TextDocumentPositionParams { text_document, position } = params.text_document_position;
+    let (path, documents, encoding) =
+        (path_of(&text_document.uri)?, worker.documents.all(), Encoding { is_utf8: worker.abilities.utf8 });
+    let text = &documents.get(&path)?.text;
+    let edit = autolive_ide::format::indent_line(&path, text, (encoding.offset(text, position) as u32).into())?;
+    Some(encoding.edits(text, vec![edit]))
+}
+
 pub(crate) fn lenses(worker: &mut Worker, params: CodeLensParams) -> Option<Vec<CodeLens>> {
     let (uri, path) =
         (&params.text_document.uri, path_of(&params.text_document.uri).filter(|_| worker.settings.lenses)?);

@@ -19,7 +19,7 @@ fn documentation(docs: String) -> Option<Documentation> {
 fn completion_kind(kind: Kind) -> CompletionItemKind {
     match kind {
         Kind::Module => CompletionItemKind::MODULE,
-        Kind::Function => CompletionItemKind::FUNCTION,
+        Kind::Function | Kind::Macro => CompletionItemKind::FUNCTION,
         Kind::Method => CompletionItemKind::METHOD,
         Kind::Struct | Kind::Extension | Kind::Type => CompletionItemKind::STRUCT,
         Kind::Enum => CompletionItemKind::ENUM,
@@ -48,8 +48,7 @@ pub(crate) fn completion(worker: &mut Worker, params: CompletionParams) -> Optio
             insert_text_format: snippet.is_some().then_some(InsertTextFormat::SNIPPET),
             text_edit: Some(TextEdit::new(range, snippet.unwrap_or_else(|| label.clone())).into()),
             additional_text_edits: edit.map(|edit| vec![view.edit(cursor.file, edit)]),
-            label_details: module
-                .map(|it| CompletionItemLabelDetails { detail: None, description: Some(format!("use {it}")) }),
+            label_details: module.map(|it| CompletionItemLabelDetails { detail: None, description: Some(it) }),
             label,
             ..Default::default()
         }

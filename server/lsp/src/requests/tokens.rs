@@ -6,7 +6,7 @@ use tower_lsp_server::ls_types::*;
 use crate::view::View;
 use crate::worker::Worker;
 
-pub(crate) const TOKEN_TYPES: [&str; 12] = [
+pub(crate) const TOKEN_TYPES: [&str; 13] = [
     "namespace",
     "function",
     "method",
@@ -19,6 +19,7 @@ pub(crate) const TOKEN_TYPES: [&str; 12] = [
     "parameter",
     "property",
     "enumMember",
+    "macro",
 ];
 
 pub(crate) const TOKEN_MODIFIERS: [&str; 5] = ["declaration", "modification", "readonly", "static", "defaultLibrary"];
@@ -28,6 +29,7 @@ fn token_type(kind: Kind) -> &'static str {
         Kind::Module => "namespace",
         Kind::Function => "function",
         Kind::Method => "method",
+        Kind::Macro => "macro",
         Kind::Struct => "struct",
         Kind::Enum => "enum",
         Kind::Spec => "interface",
@@ -45,7 +47,10 @@ fn tokens(view: View, file: File, range: TextRange) -> SemanticTokens {
     let token = |name: autolive_base::Occurrence| {
         let Range { start, end } = view.range(file, name.range);
         let previous = std::mem::replace(&mut last, start);
-        let is_builtin = name.definition.map_or(name.kind == Kind::Type, |span| span.file.is_builtin(view.db));
+        let is_builtin =
+            name.definition.map_or(!matches!(name.kind, Kind::Field | Kind::Parameter | Kind::Module), |span| {
+                span.file.is_builtin(view.db)
+            });
         let modifiers = [
             name.role == Role::Defines,
             name.role == Role::Writes,

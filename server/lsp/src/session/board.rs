@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use autolive_base::{File, TextRange, TextSize};
 use autolive_ide::drift::{Baseline, follow_line};
 use autolive_ide::{Report, Texts};
-use autolive_image::Build;
 use autolive_live::{Event, Forecast, Reading, Update};
 use tower_lsp_server::ls_types::{Diagnostic, DiagnosticSeverity, NumberOrString};
 
@@ -165,7 +164,7 @@ impl Worker {
     }
 
     pub(crate) fn board_of(&mut self, path: &Path) -> Option<String> {
-        self.session_of(path).map(|session| session.options.board.to_string())
+        self.session_of(path).map(|session| super::board_name(&session.options))
     }
 
     /// The last that were read. These variables are read from now on.
@@ -209,7 +208,10 @@ impl Worker {
             return Vec::new();
         };
         if !board.baselines.contains_key(path) {
-            board.baselines.insert(path.to_owned(), Baseline::new(board.text(path).unwrap_or_default()));
+            board.baselines.insert(
+                path.to_owned(),
+                Baseline::new(board.text(path).unwrap_or_default(), autolive_ide::is_zio(path)),
+            );
         }
         let entry = options.project.entry.clone();
         let project = self.workspace.project(&entry);
@@ -237,11 +239,11 @@ impl Worker {
     pub(crate) fn forecast(&mut self) {
         let Some(Session { board, live, options, ticket, .. }) = &mut self.session else { return };
         let (queue, ticket) = (self.queue.clone(), ticket.clone());
-        let built = autolive_image::image(&self.workspace.project(&options.project.entry).db, Build::Live);
+        let built = self.workspace.project(&options.project.entry).program();
         board.is_forecast_stale = false;
         let show = move |forecast| queue.tell_session(&ticket, |worker| worker.show_forecast(forecast));
         match built {
-            Ok(image) => live.send(Update::Forecast(Arc::new(image), Box::new(move |forecast| show(Some(forecast))))),
+            Ok(program) => live.send(Update::Forecast(program, Box::new(move |forecast| show(Some(forecast))))),
             Err(_) => show(None),
         }
     }

@@ -1,0 +1,94 @@
+//! Which file a `require` or a `load` means, and the files of a program.
+
+use std::path::{Path, PathBuf};
+
+use autolive_base::{Db, File, join_paths};
+use autolive_zio::analysis::Directive;
+use rustc_hash::FxHashSet;
+
+use crate::Name;
+use crate::names::{Depth, table};
+
+pub const MAIN: &str = "main.zio";
+
+/// A file, or a `(module ...)` in one.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Module {
+    pub file: File,
+    /// Empty for the whole file.
+    pub inner: Name,
+}
+
+fn roots(db: &dyn Db) -> impl Iterator<Item = &Path> {
+    let project = db.project();
+    project.entry(db).path(db).parent().into_iter().chain(project.library_folders(db).iter().map(PathBuf::as_path))
+}
+
+fn first_existing(db: &dyn Db, relative: &str) -> Option<File> {
+    roots(db).map(|root| db.file(&join_paths(root, relative))).find(|file| file.exists(db))
+}
+
+pub(crate) fn module_path(name: &str) -> String {
+    name.replace('.', "/") + ".zio"
+}
+
+/// One that is written out, in the file or in the global ones, comes before a file of that name.
+pub(crate) fn find_module(db: &dyn Db, from: File, name: &Name) -> Option<Module> {
+    let mut near = [from].into_iter().chain(global_files(db).iter().copied());
+    let inline = near.find(|&file| table(db, file, Depth::Written).modules.contains(name));
+    let is_plain = !name.contains(['/', '\\']) && !name.split('.').any(str::is_empty);
+    let whole =
+        || Some(Module { file: is_plain.then(|| first_existing(db, &module_path(name)))??, inner: Name::default() });
+    inline.map(|file| Module { file, inner: name.clone() }).or_else(whole)
+}
+
+pub(crate) fn loaded_file(db: &dyn Db, directive: &Directive) -> Option<File> {
+    if let Directive::Load { path: Some(path), .. } = directive {
+        first_existing(db, path).filter(|file| file.is_zio(db))
+    } else {
+        None
+    }
+}
+
+/// In order of discovery, with the start first.
+pub(crate) fn reach<I: IntoIterator<Item = File>>(start: File, next: impl Fn(File) -> I) -> Vec<File> {
+    let (mut found, mut seen, mut position) = (vec![start], FxHashSet::from_iter([start]), 0);
+    while let Some(&file) = found.get(position) {
+        found.extend(next(file).into_iter().filter(|&file| seen.insert(file)));
+        position += 1;
+    }
+    found
+}
+
+/// The entry, and what it loads. Every module can see their definitions.
+#[salsa::tracked(returns(deref))]
+pub(crate) fn global_files(db: &dyn Db) -> Vec<File> {
+    let loads =
+        |file| table(db, file, Depth::Written).directives.iter().filter_map(|it| loaded_file(db, &it.directive));
+    reach(db.project().entry(db), loads)
+}
+
+#[salsa::tracked(returns(deref))]
+pub fn imported_files(db: &dyn Db, file: File) -> Vec<File> {
+    let target = |directive: &Directive| match directive {
+        Directive::Require { module, .. } => {
+            find_module(db, file, module).filter(|it| it.inner.is_empty()).map(|it| it.file)
+        }
+        _ => loaded_file(db, directive),
+    };
+    table(db, file, Depth::Expanded).directives.iter().filter_map(|it| target(&it.directive)).collect()
+}
+
+/// The entry is last.
+#[salsa::tracked(returns(deref))]
+pub fn files(db: &dyn Db) -> Vec<File> {
+    reach(db.project().entry(db), |file| imported_files(db, file).iter().copied()).into_iter().rev().collect()
+}
+
+/// Such as `geo.shapes`.
+#[salsa::tracked(returns(deref))]
+pub fn module_name(db: &dyn Db, file: File) -> String {
+    let path = file.path(db).with_extension("");
+    let relative = roots(db).find_map(|root| path.strip_prefix(root).ok()).or(path.file_name().map(Path::new));
+    Vec::from_iter(relative.into_iter().flatten().map(|part| part.to_string_lossy())).join(".")
+}
