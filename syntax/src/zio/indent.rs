@@ -9,7 +9,7 @@ use crate::BOM;
 
 /// Besides those whose names start with `def` or `with-`, and the file's own macros.
 const BODY_FORMS: &str = "case catch doseq dotimes er-macro-transformer call-with-implicit-renaming extend-type fn \
-    handler-bind if if-let let let* loop module restart-case syntax-rules unwind-protect when when-let when-not";
+    handler-bind if if-let let let* loop module restart-case syntax-rules try unwind-protect when when-let when-not";
 
 /// The column for a line after this text, whose forms need not be closed. There is none inside a string.
 pub fn indentation(before: &str) -> Option<usize> {

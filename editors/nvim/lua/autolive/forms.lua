@@ -47,7 +47,7 @@ end
 
 ---@param answer { output: string, value?: string, error?: string }
 local function show_evaluation(answer)
-  local outcome = answer.error or "=> " .. answer.value
+  local outcome = answer.error or ("=> " .. answer.value)
   if answer.output ~= "" then
     output.append((answer.output:gsub("\n$", "")))
     output.reveal()

@@ -5,7 +5,7 @@ local M = {}
 --- Besides those whose names start with `def` or `with-`, and the file's own macros.
 local BODY_FORMS = vim.split(
   "case catch doseq dotimes er-macro-transformer call-with-implicit-renaming extend-type fn handler-bind if if-let "
-    .. "let let* loop module restart-case syntax-rules unwind-protect when when-let when-not",
+    .. "let let* loop module restart-case syntax-rules try unwind-protect when when-let when-not",
   " "
 )
 --- Where a list of parameters or bindings stands, counting from the head.
