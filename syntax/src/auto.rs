@@ -7,10 +7,12 @@ mod lexer;
 pub mod literal;
 mod node;
 mod parser;
+mod reparse;
 
 pub use format::format;
 pub use kind::Kind;
 pub use node::{Element, Node, Token};
+pub use reparse::reparse;
 
 use crate::{GreenNode, SyntaxError};
 

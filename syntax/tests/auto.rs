@@ -127,3 +127,32 @@ fn any_text_prints_back() {
         assert!(parse.errors.iter().all(|error| text.get(std::ops::Range::<usize>::from(error.range)).is_some()));
     }
 }
+
+#[test]
+fn parsing_again_after_an_edit_equals_parsing_afresh() {
+    let read =
+        |name: &str| std::fs::read_to_string(format!("{}/../fixtures/{name}.at", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let pieces = [
+        "", "", "x", " ", "\n", "é", "(", ")", "{", "}", "[", "]", "\"", "f\"${", "`", "/*", "//", ".", "<", "\nfn ",
+        "'", "#[",
+    ];
+    let (mut random, mut shared) = (fastrand::Rng::with_seed(3), 0);
+    for original in ["pid/src/pid", "pid/src/main", "bench/nbody", "bench/churn", "editor/definition"].map(read) {
+        let original = original.replace('‸', "");
+        let (mut text, mut tree) = (original.clone(), parse(&original));
+        for _ in 0..500 {
+            let start = text.floor_char_boundary(random.usize(..=text.len()));
+            let end = text.floor_char_boundary(start + random.usize(..4));
+            let edited = [&text[..start], random.choice(pieces).unwrap(), &text[end..]].concat();
+            let new = if random.u8(..3) == 0 { original.clone() } else { edited };
+            let (again, afresh) = (autolive_syntax::auto::reparse(&tree, &text, &new), parse(&new));
+            assert!(again.tree == afresh.tree && again.errors == afresh.errors, "from\n{text}\nto\n{new}");
+            let first = |tree: &autolive_syntax::GreenNode| {
+                tree.children().find_map(|it| it.into_node()).map(std::ptr::from_ref)
+            };
+            shared += usize::from(first(&again.tree) == first(&tree.tree));
+            (text, tree) = (new, again);
+        }
+    }
+    assert!(shared > 300, "only {shared} edits kept the rest of the tree");
+}

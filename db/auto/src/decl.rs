@@ -1,12 +1,12 @@
 //! Declarations: the unit of everything that is derived.
 //!
-//! An edit reaches a declaration only if its text hash changes, and goes on from there only if its syntax hash does.
+//! An edit reaches a declaration only if its text changes, and goes on from there only if its syntax hash does.
 //! Offsets stay in side tables that no check reads.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
-use autolive_base::{Db, File, Hashed, Span, TextRange, TextSize};
+use autolive_base::{Content, Db, File, Hashed, Span, TextRange, TextSize};
 use autolive_syntax::{GreenNode, SyntaxError, auto};
 
 use crate::hir::{self, Hir, Name, NodeId, Shape};
@@ -24,7 +24,7 @@ pub struct Decl<'db> {
     #[returns(copy)]
     pub ordinal: u32,
     #[tracked]
-    pub source: Hashed<GreenNode>,
+    pub source: GreenNode,
     /// From the start of the parent.
     #[tracked]
     #[returns(copy)]
@@ -80,7 +80,10 @@ pub(crate) struct Lowered<'db> {
 #[salsa::tracked(no_eq)]
 pub fn parse(db: &dyn Db, file: File) -> auto::Parse {
     db.stop_if_interrupted();
-    auto::parse(file.text(db))
+    let Content::Text(text) = file.content(db) else { return auto::parse("") };
+    let mut last = file.last_parse(db).lock().unwrap_or_else(PoisonError::into_inner);
+    let parse = last.take().map_or_else(|| auto::parse(text), |(old_text, old)| auto::reparse(&old, &old_text, text));
+    last.insert((text.clone(), parse)).1.clone()
 }
 
 #[salsa::tracked]
@@ -90,7 +93,7 @@ pub(crate) fn syntax_errors(db: &dyn Db, file: File) -> Vec<SyntaxError> {
 
 #[salsa::tracked(returns(copy))]
 pub fn module(db: &dyn Db, file: File) -> Decl<'_> {
-    let source = Hashed::new(parse(db, file).tree.clone());
+    let source = parse(db, file).tree.clone();
     Decl::new(db, file, None, DeclKind::Module, Name::default(), 0, source, 0.into())
 }
 

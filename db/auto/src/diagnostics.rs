@@ -265,7 +265,7 @@ fn checked<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Checked<'db> {
     let mut seen = FxHashSet::default();
     out.imports.retain(|import| seen.insert(import.clone()));
     // After a syntax error the tree is a guess, and so is whatever was found wrong with it.
-    if decl.kind(db) == DeclKind::Module || !decl.hir(db).broken {
+    if !decl.hir(db).broken {
         out.diagnostics.extend_from_slice(own);
         let mut seen = FxHashSet::default();
         out.diagnostics

@@ -40,7 +40,7 @@ pub struct Hir {
     pub shape: Arc<Hashed<Shape>>,
     /// A function's block, an initialiser, or a file's top-level code.
     pub body: Option<Expr>,
-    /// Whether the declaration has a syntax error.
+    /// Whether the declaration has a syntax error. A file's top-level code is checked even so.
     pub broken: bool,
     /// The names from outside on which a method is called that only a list has.
     pub grown: Vec<Name>,

@@ -52,6 +52,8 @@ pub struct File {
     /// Whether it is part of the tool.
     #[returns(copy)]
     pub is_builtin: bool,
+    /// No result depends on it: it only lets the next parse share the parts that are the same.
+    pub last_parse: Mutex<Option<(Arc<str>, autolive_syntax::auto::Parse)>>,
 }
 
 #[salsa::input(singleton)]
@@ -224,7 +226,7 @@ impl Db for Database {
         self.known_file(path).unwrap_or_else(|| {
             let content = self.source.read(path);
             *self.table().entry(path.to_owned()).or_insert_with(|| {
-                let file = File::builder(path.to_owned(), content, false);
+                let file = File::builder(path.to_owned(), content, false, Mutex::default());
                 file.path_durability(Durability::HIGH).is_builtin_durability(Durability::HIGH).new(self)
             })
         })
@@ -232,7 +234,9 @@ impl Db for Database {
 
     fn builtin(&self, name: &str, text: &str) -> File {
         *self.table().entry(Path::new(BUILTIN).join(name)).or_insert_with_key(|path| {
-            File::builder(path.clone(), Content::text(text), true).durability(Durability::HIGH).new(self)
+            File::builder(path.clone(), Content::text(text), true, Mutex::default())
+                .durability(Durability::HIGH)
+                .new(self)
         })
     }
 

@@ -94,7 +94,7 @@ impl<'db> Checker<'db> {
             self.body.cycle.sort_unstable_by_key(salsa::plumbing::AsId::as_id);
             self.body.cycle.dedup();
         }
-        self.body.broken |= self.decl.kind(db) != DeclKind::Module && self.decl.hir(db).broken;
+        self.body.broken |= self.decl.hir(db).broken;
         self.body.broken |= self.body.nodes.iter().any(|node| node.op == Op::Error || node.ty.has_error(db));
         self.body.nodes.shrink_to_fit();
         self.body

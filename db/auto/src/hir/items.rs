@@ -64,7 +64,12 @@ pub(crate) fn lower<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Lowered<'db> {
     };
     let Lowerer { ranges, members, member_ranges, mut grown, bound, .. } = lowerer;
     grown.retain(|name| !bound.contains(name));
-    let hir = Hir { shape: Arc::new(Hashed::new(shape)), body, broken: node.contains_error(), grown };
+    let hir = Hir {
+        shape: Arc::new(Hashed::new(shape)),
+        body,
+        broken: decl.kind(db) != DeclKind::Module && node.contains_error(),
+        grown,
+    };
     Lowered { hir: Arc::new(Hashed::new(hir)), members, ranges, member_ranges }
 }
 
@@ -88,7 +93,7 @@ impl<'db> Lowerer<'db> {
 
     fn create(&mut self, kind: DeclKind, name: Name, node: Node) -> Decl<'db> {
         let ordinal = *self.ordinals.entry((kind, name.clone())).and_modify(|count| *count += 1).or_default();
-        let (file, source) = (self.decl.file(self.db), Hashed::new(node.green()));
+        let (file, source) = (self.decl.file(self.db), node.green());
         Decl::new(self.db, file, Some(self.decl), kind, name, ordinal, source, node.range().start())
     }
 

@@ -1,10 +1,10 @@
 //! The editor's features, on the programs in `fixtures/editor`.
 //!
-//! A fixture is `main.at`, followed by other files that each start with `// file: NAME`. `‸` marks a cursor. The feature is
+//! A fixture is `main.at` or `main.zio`, and then other files, each after a comment `file: NAME`. `‸` marks a cursor. The feature is
 //! asked at each mark, or else for the whole file, and the answers must be those in the `.txt` beside the fixture.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use autolive_base::{Content, Db, File, Outline, Span, TextRange, TextSize, lines};
@@ -13,7 +13,7 @@ use autolive_ide::navigation::Caller;
 use autolive_ide::*;
 use expect_test::expect_file;
 
-use crate::support::{deep, repository};
+use crate::support::{MAIN, ZIO_MAIN, deep, files, repository};
 
 struct Fixture {
     project: Project,
@@ -26,15 +26,13 @@ struct Fixture {
 type Feature = fn(&mut Fixture, Cursor) -> String;
 
 impl Fixture {
-    fn new(source: &str) -> Fixture {
-        let sections = format!("main.at\n{source}");
-        let sections = sections.split("// file: ").map(|section| section.split_once('\n').unwrap());
-        let files: Vec<_> =
-            sections.map(|(name, text)| (Path::new("/project").join(name), text.replace('‸', ""))).collect();
+    fn new(name: &str) -> Fixture {
+        let source = std::fs::read_to_string(repository().join("fixtures/editor").join(name)).unwrap();
+        let entry = if is_zio(name.as_ref()) { ZIO_MAIN } else { MAIN };
         let before = |(at, _)| TextSize::of(&source[..at].replace('‸', ""));
-        let (marks, strays) =
-            (source.match_indices('‸').map(before).collect(), files.iter().map(|(path, _)| path.clone()).collect());
-        let project = Project::new(Arc::new(files), "/project/main.at".as_ref());
+        let (files, marks) = (files(entry, &source.replace('‸', "")), source.match_indices('‸').map(before).collect());
+        let strays = files.iter().map(|(path, _)| path.clone()).collect();
+        let project = Project::new(Arc::new(files), entry.as_ref());
         Fixture { main: project.file(project.entry()), project, strays, marks }
     }
 
@@ -117,7 +115,7 @@ fn highlights(fixture: &mut Fixture, cursor: Cursor) -> String {
 /// The new name follows `// to` on the line, if it matters.
 fn rename(fixture: &mut Fixture, cursor: Cursor) -> String {
     let rest = cursor.file.text(fixture.db())[cursor.offset.into()..].lines().next().unwrap_or_default();
-    let new = rest.split_once("// to ").map_or("NEW", |(_, name)| name).to_owned();
+    let new = rest.split_once("// to ").or(rest.split_once("; to ")).map_or("NEW", |(_, name)| name).to_owned();
     match rename::prepare(fixture.db(), cursor)
         .and_then(|(_, target)| rename::rename(&mut fixture.project, &target, &new))
     {
@@ -232,12 +230,18 @@ fn lenses(fixture: &mut Fixture, Cursor { file, .. }: Cursor) -> String {
     found.map(|(range, runnable)| format!("{runnable:?} {}", fixture.show(Span { file, range }))).collect()
 }
 
-fn source_of(name: &str) -> String {
-    std::fs::read_to_string(repository().join(format!("fixtures/editor/{name}.at"))).unwrap()
+fn expansion(fixture: &mut Fixture, Cursor { file, offset }: Cursor) -> String {
+    let found = file.is_zio(fixture.db()).then(|| zio::expand(fixture.db(), file, offset)).flatten();
+    found.map(|text| text.unwrap_or_else(|why| format!("refused: {why}")) + "\n").unwrap_or_default()
+}
+
+fn isolation(fixture: &mut Fixture, cursor: Cursor) -> String {
+    let script = cursor.file.is_zio(fixture.db()).then(|| zio::isolate(fixture.db(), cursor)).flatten();
+    script.and_then(|mut script| script.files.pop()).map(|file| file.text.to_string()).unwrap_or_default()
 }
 
 fn check_answers(name: &str, feature: Feature) {
-    let mut fixture = Fixture::new(&source_of(name));
+    let mut fixture = Fixture::new(name);
     let (file, mut answers) = (fixture.main, String::new());
     for offset in fixture.marks.clone() {
         answers += &fixture.show(Span { file, range: TextRange::empty(offset) });
@@ -248,12 +252,12 @@ fn check_answers(name: &str, feature: Feature) {
     if fixture.marks.is_empty() {
         answers = feature(&mut fixture, Cursor { file, offset: 0.into() });
     }
-    expect_file![repository().join(format!("fixtures/editor/{name}.txt"))].assert_eq(&answers);
+    expect_file![repository().join("fixtures/editor").join(name).with_extension("txt")].assert_eq(&answers);
 }
 
 /// Asks for everything after each key. In the end, the answers must be those of a database that has seen no typing.
-fn type_in(source: &str) {
-    let (mut typed, mut fresh) = (Fixture::new(source), Fixture::new(source));
+fn type_in(name: &str) {
+    let (mut typed, mut fresh) = (Fixture::new(name), Fixture::new(name));
     let (file, text) = (typed.main, typed.main.text(typed.db()).to_owned());
     let ask_all = |fixture: &mut Fixture, offset| {
         let cursor = Cursor { file: fixture.main, offset };
@@ -269,43 +273,39 @@ fn type_in(source: &str) {
     }
 }
 
+/// The features of Auto, and then those of Zio. Each has a fixture of its name.
 macro_rules! fixtures {
-    ($($name:ident: $feature:ident,)*) => {
-        const FEATURES: &[Feature] = &[$($feature,)*];
+    ($($auto:ident)*; $($zio:ident)*) => {
+        const FEATURES: &[Feature] = &[$($auto,)* expansion, isolation];
+        fixtures!(auto "" ".at" $($auto)*);
+        fixtures!(lisp "zio/" ".zio" $($zio)*);
+    };
+    ($language:ident $folder:literal $extension:literal $($feature:ident)*) => {
+        mod $language {$(
+            mod $feature {
+                use crate::features::*;
 
-        mod answers {$(
-            #[test]
-            fn $name() {
-                super::deep(|| super::check_answers(stringify!($name), super::$feature));
-            }
-        )*}
+                const NAME: &str = concat!($folder, stringify!($feature), $extension);
 
-        mod typing {$(
-            #[test]
-            fn $name() {
-                super::deep(|| super::type_in(&super::source_of(stringify!($name))));
+                #[test]
+                fn gives_the_answers() {
+                    deep(|| check_answers(NAME, $feature));
+                }
+
+                #[test]
+                fn can_be_typed() {
+                    deep(|| type_in(NAME));
+                }
             }
         )*}
     };
 }
 
+use completion as imports;
+
 fixtures! {
-    hover: hover,
-    definition: definition,
-    type_definition: type_definition,
-    implementations: implementations,
-    references: references,
-    highlights: highlights,
-    rename: rename,
-    completion: completion,
-    imports: completion,
-    signature_help: signature_help,
-    hints: hints,
-    fixes: fixes,
-    symbols: symbols,
-    calls: calls,
-    tokens: tokens,
-    folds: folds,
-    selections: selections,
-    lenses: lenses,
+    hover definition type_definition implementations references highlights rename completion imports signature_help hints
+    fixes symbols calls tokens folds selections lenses;
+    hover definition implementations rename completion signature_help hints fixes symbols calls tokens folds lenses
+    expansion isolation
 }

@@ -19,7 +19,7 @@ fn set(db: &mut Database, text: &str) {
 }
 
 /// Most edits break the program, so one in three goes back to the start, and changes only digits.
-fn mutate(random: &mut Rng, original: &str, text: &str) -> String {
+pub(crate) fn mutate(random: &mut Rng, original: &str, text: &str) -> String {
     let mut tokens: Vec<&str> =
         if random.u8(..3) == 0 { original } else { text }.split_inclusive(|c: char| !c.is_alphanumeric()).collect();
     let [a, b] = [(); 2].map(|()| random.usize(..tokens.len()));

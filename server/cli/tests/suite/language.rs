@@ -83,7 +83,7 @@ fn diagnostics_are_those_marked() {
 fn every_code_is_explained_with_an_example() {
     // These two are about files that a sample cannot show.
     for code in Code::ALL.iter().filter(|code| !matches!(code, Code::Unreadable | Code::Manifest)) {
-        assert!(code_blocks(code.explanation()).any(|block| block.contains(&format!("//~ {code}"))), "{code}");
+        assert!(["//~", ";~"].iter().any(|mark| code.explanation().contains(&format!("{mark} {code}\n"))), "{code}");
     }
     assert!(Code::ALL.iter().all(|code| code.explanation().lines().count() > 1));
 }

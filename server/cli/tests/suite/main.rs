@@ -25,3 +25,5 @@ mod rig;
 mod support;
 mod terminal;
 mod watching;
+mod zio_check;
+mod zio_live;

@@ -46,12 +46,13 @@ pub(crate) fn deep<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 pub(crate) const MAIN: &str = "/project/main.at";
+pub(crate) const ZIO_MAIN: &str = "/project/main.zio";
 
-/// A line `// file: PATH` starts another file.
-pub(crate) fn database(text: &str) -> Database {
-    let mut files = vec![(PathBuf::from(MAIN), String::new())];
+/// A line `// file: PATH`, or `; file: PATH`, starts another file.
+pub(crate) fn files(entry: &str, text: &str) -> Vec<(PathBuf, String)> {
+    let mut files = vec![(PathBuf::from(entry), String::new())];
     for line in text.split_inclusive('\n') {
-        match line.strip_prefix("// file: ").map(str::trim) {
+        match line.strip_prefix("// file: ").or(line.strip_prefix("; file: ")).map(str::trim) {
             Some(path) => files.push((
                 path.strip_prefix("..").map_or_else(|| format!("/project/{path}"), str::to_owned).into(),
                 String::new(),
@@ -59,7 +60,11 @@ pub(crate) fn database(text: &str) -> Database {
             None => files.last_mut().unwrap().1.push_str(line),
         }
     }
-    Database::new(Arc::new(files), Path::new(MAIN))
+    files
+}
+
+pub(crate) fn database(text: &str) -> Database {
+    Database::new(Arc::new(files(MAIN, text)), Path::new(MAIN))
 }
 
 pub(crate) fn image(db: &Database, build: Build) -> Arc<Image> {
