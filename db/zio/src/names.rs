@@ -89,6 +89,13 @@ pub(crate) fn resolve<'db>(db: &'db dyn Db, scope: Scope<'db>, name: Name, depth
     resolver.plain(&name).or_else(through_owner).unwrap_or(Meaning::Free)
 }
 
+struct Package<'db> {
+    uses: &'db [Name],
+    exports: &'db [Name],
+    /// Each is a package and a name in it.
+    imports: &'db [(Name, Name)],
+}
+
 pub(crate) struct Resolver<'db> {
     pub db: &'db dyn Db,
     pub scope: Scope<'db>,
@@ -164,11 +171,10 @@ impl<'db> Resolver<'db> {
             .then_some(Meaning::Broken)
     }
 
-    /// The uses, the exports and the imports of the package.
-    fn package(&self, wanted: &Name) -> Option<(&'db [Name], &'db [Name], &'db [(Name, Name)])> {
+    fn package(&self, wanted: &Name) -> Option<Package<'db>> {
         self.levels().iter().flat_map(|level| self.directives(level)).find_map(|directive| match directive {
             Directive::Package { name, uses, exports, imports } if name == wanted => {
-                Some((&uses[..], &exports[..], &imports[..]))
+                Some(Package { uses, exports, imports })
             }
             _ => None,
         })
@@ -179,11 +185,11 @@ impl<'db> Resolver<'db> {
     }
 
     fn exported_by_package(&self, package: &Name, name: &str) -> Option<Meaning<'db>> {
-        self.package(package)?.1.iter().any(|own| own == name).then(|| self.in_package(package, name))?
+        self.package(package)?.exports.iter().any(|own| own == name).then(|| self.in_package(package, name))?
     }
 
     fn used_by_package(&self, name: &Name) -> Option<Meaning<'db>> {
-        let (uses, _, imports) = self.package(self.scope.package(self.db))?;
+        let Package { uses, imports, .. } = self.package(self.scope.package(self.db))?;
         if let Some((package, _)) = imports.iter().find(|(_, own)| own == name) {
             return self.in_package(package, name);
         }
