@@ -4,7 +4,7 @@ pub mod auto;
 mod node;
 pub mod zio;
 
-pub use node::{Element, Node, Token, TreeKind};
+pub use node::{Element, Node, Token, Tree, TreeKind};
 pub use rowan::{GreenNode, TextRange, TextSize};
 
 /// A mistake in the source text. Parsing always goes on past it.

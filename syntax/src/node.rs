@@ -121,3 +121,38 @@ impl<K: TreeKind> fmt::Debug for Node<'_, K> {
         self.outline(f, 0)
     }
 }
+
+/// A green tree whose comparison stops at the parts that it shares with the other. Rowan's own goes through them all.
+#[derive(Debug, Clone)]
+pub struct Tree(GreenNode);
+
+impl From<GreenNode> for Tree {
+    fn from(green: GreenNode) -> Tree {
+        Tree(green)
+    }
+}
+
+impl std::ops::Deref for Tree {
+    type Target = GreenNode;
+
+    fn deref(&self) -> &GreenNode {
+        &self.0
+    }
+}
+
+impl PartialEq for Tree {
+    fn eq(&self, other: &Tree) -> bool {
+        is_same(&self.0, &other.0)
+    }
+}
+
+impl Eq for Tree {}
+
+fn is_same(a: &GreenNodeData, b: &GreenNodeData) -> bool {
+    let is_same_child = |pair| match pair {
+        (NodeOrToken::Node(a), NodeOrToken::Node(b)) => is_same(a, b),
+        (a, b) => a == b,
+    };
+    let is_alike = || (a.kind(), a.text_len(), a.children().len()) == (b.kind(), b.text_len(), b.children().len());
+    std::ptr::eq(a, b) || is_alike() && a.children().zip(b.children()).all(is_same_child)
+}

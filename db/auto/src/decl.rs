@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::{Arc, PoisonError};
 
 use autolive_base::{Content, Db, File, Hashed, Span, TextRange, TextSize};
-use autolive_syntax::{GreenNode, SyntaxError, auto};
+use autolive_syntax::{SyntaxError, Tree, auto};
 
 use crate::hir::{self, Hir, Name, NodeId, Shape};
 
@@ -24,7 +24,7 @@ pub struct Decl<'db> {
     #[returns(copy)]
     pub ordinal: u32,
     #[tracked]
-    pub source: GreenNode,
+    pub source: Tree,
     /// From the start of the parent.
     #[tracked]
     #[returns(copy)]
@@ -93,7 +93,7 @@ pub(crate) fn syntax_errors(db: &dyn Db, file: File) -> Vec<SyntaxError> {
 
 #[salsa::tracked(returns(copy))]
 pub fn module(db: &dyn Db, file: File) -> Decl<'_> {
-    let source = parse(db, file).tree.clone();
+    let source = parse(db, file).tree.clone().into();
     Decl::new(db, file, None, DeclKind::Module, Name::default(), 0, source, 0.into())
 }
 

@@ -33,9 +33,9 @@ fn in_zio<'db>(db: &'db dyn Db) -> impl Iterator<Item = autolive_zio_db::Decl<'d
 
 pub fn hashes(db: &dyn Db) -> String {
     let auto = in_auto(db)
-        .map(|it| ([Hash::of(it.source(db)), it.hir(db).digest(), it.interface_hash(db)], it.qualified_name(db)));
+        .map(|it| ([Hash::of(&**it.source(db)), it.hir(db).digest(), it.interface_hash(db)], it.qualified_name(db)));
     let zio = in_zio(db)
-        .map(|it| ([Hash::of(it.source(db)), it.form(db).digest(), it.interface_hash(db)], it.qualified_name(db)));
+        .map(|it| ([Hash::of(&**it.source(db)), it.form(db).digest(), it.interface_hash(db)], it.qualified_name(db)));
     let mut text = format!("{:16} {:16} {:16} declaration\n", "text", "syntax", "interface");
     for ([source, syntax, interface], name) in auto.chain(zio) {
         _ = writeln!(text, "{source:?} {syntax:?} {interface:?} {name}");

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use autolive_base::{Db, File, Hash, Hashed, Span, TextRange, TextSize};
-use autolive_syntax::GreenNode;
+use autolive_syntax::Tree;
 use autolive_syntax::zio::{self, Form, FormKind, Kind, Node};
 use rustc_hash::FxHashMap;
 
@@ -35,7 +35,7 @@ pub struct Decl<'db> {
     #[returns(copy)]
     pub ordinal: u32,
     #[tracked]
-    pub source: GreenNode,
+    pub source: Tree,
     #[tracked]
     #[returns(copy)]
     offset: TextSize,
@@ -78,7 +78,7 @@ impl Finder<'_> {
             Scope::new(self.db, self.file, Name::from(if is_module { name } else { module }), self.package.clone());
         let ordinal =
             *self.ordinals.entry((scope, head.into(), name.into())).and_modify(|count| *count += 1).or_default();
-        let (source, offset) = (node.green(), node.range().start());
+        let (source, offset) = (node.green().into(), node.range().start());
         self.found.push(Decl::new(self.db, scope, head.into(), name.into(), ordinal, source, offset));
         if is_module {
             parts.skip(header_len(node) - 2).for_each(|part| self.visit(part, name));

@@ -93,7 +93,7 @@ impl<'db> Lowerer<'db> {
 
     fn create(&mut self, kind: DeclKind, name: Name, node: Node) -> Decl<'db> {
         let ordinal = *self.ordinals.entry((kind, name.clone())).and_modify(|count| *count += 1).or_default();
-        let (file, source) = (self.decl.file(self.db), node.green());
+        let (file, source) = (self.decl.file(self.db), node.green().into());
         Decl::new(self.db, file, Some(self.decl), kind, name, ordinal, source, node.range().start())
     }
 
