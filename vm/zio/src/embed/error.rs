@@ -58,6 +58,17 @@ impl Error {
         Error::new(format!("{prefix}cannot {action}: {error}"))
     }
 
+    /// The error for a count of arguments outside the limits.
+    pub(crate) fn wrong_count((min, max): (usize, Option<usize>), count: usize) -> Option<Error> {
+        let expected = match max {
+            _ if count >= min && max.is_none_or(|max| count <= max) => return None,
+            None => format!("at least {min}"),
+            Some(max) if max == min => min.to_string(),
+            Some(max) => format!("between {min} and {max}"),
+        };
+        Some(Error::named("wrong-arg-count", format!("wrong argument count: expected {expected}, got {count}")))
+    }
+
     pub fn is_interrupt(&self) -> bool {
         self.kind == Error::INTERRUPTED
     }
