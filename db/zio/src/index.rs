@@ -268,7 +268,7 @@ fn docs(db: &dyn Db, decl: Decl) -> String {
         {
             text.to_string()
         }
-        _ => String::new(),
+        _ => analysis::doc_comment(decl.file(db).text(db), decl.range(db).start().into()).unwrap_or_default(),
     }
 }
 

@@ -31,7 +31,7 @@ impl Run {
             let mut context = Context::new(own.clone());
             context.set_loader(FileLoader::standard(&[], Some(&script.root)));
             _ = handles.send(context.handle());
-            let result = context.run_source(&entry.path, &entry.text).map(|()| "nil".to_owned());
+            let result = context.eval_source(&entry.path, &entry.text);
             drop(context);
             own.flush();
             ended(result);
