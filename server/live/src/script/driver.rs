@@ -118,9 +118,7 @@ impl<D: Send + 'static> Driver<'_, D> {
         }
         let (news, number, reloads) = (self.news.0.clone(), self.runs, std::mem::take(&mut swap.reloads));
         self.pending = Some((save, swap, Instant::now()));
-        run.handle.reload(reloads.into_iter().next().unwrap(), move |result| {
-            _ = news.send(News::Of(number, Report::Swapped(result.map(|()| Vec::new()))))
-        });
+        run.handle.reload(reloads, move |result| _ = news.send(News::Of(number, Report::Swapped(result))));
         Ok(())
     }
 
