@@ -39,6 +39,10 @@ pub struct Decl<'db> {
     #[tracked]
     #[returns(copy)]
     offset: TextSize,
+    /// Whether it has a syntax error.
+    #[tracked]
+    #[returns(copy)]
+    pub(crate) is_broken: bool,
 }
 
 #[salsa::tracked(no_eq)]
@@ -79,7 +83,10 @@ impl Finder<'_> {
         let ordinal =
             *self.ordinals.entry((scope, head.into(), name.into())).and_modify(|count| *count += 1).or_default();
         let (source, offset) = (node.green().into(), node.range().start());
-        self.found.push(Decl::new(self.db, scope, head.into(), name.into(), ordinal, source, offset));
+        let errors = &parse(self.db, self.file).errors;
+        let next = errors.get(errors.partition_point(|error| error.range.start() < offset));
+        let is_broken = !is_module && next.is_some_and(|error| node.range().contains(error.range.start()));
+        self.found.push(Decl::new(self.db, scope, head.into(), name.into(), ordinal, source, offset, is_broken));
         if is_module {
             parts.skip(header_len(node) - 2).for_each(|part| self.visit(part, name));
         } else if head == "in-package" {
@@ -117,11 +124,6 @@ impl<'db> Decl<'db> {
     #[salsa::tracked(returns(deref))]
     pub fn form(self, db: &'db dyn Db) -> Arc<Hashed<Form>> {
         lowered(db, self).form.clone()
-    }
-
-    #[salsa::tracked(returns(copy))]
-    pub(crate) fn is_broken(self, db: &'db dyn Db) -> bool {
-        !self.is_module(db) && Node::root(self.source(db)).contains_error()
     }
 }
 

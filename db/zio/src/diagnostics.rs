@@ -215,7 +215,7 @@ impl<'db> Judge<'db> {
         if definitions.iter().all(|(_, definition)| definition.kind == DefinitionKind::Macro) && hidden.is_none() {
             let is_early = !definitions.iter().any(|(decl, _)| *decl == self.decl || decl.precedes(db, self.decl));
             self.is_blind |= !is_early;
-            self.verdict.is_opaque |= !self.decl.is_plain(db);
+            self.verdict.is_opaque |= !is_early && !self.decl.is_plain(db);
             let diagnostic =
                 self.report(Code::Form, used.node, format!("the macro `{name}` is used above its definition"));
             diagnostic.label((definer, first.node), "it is defined here");

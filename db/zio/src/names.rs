@@ -86,7 +86,7 @@ pub(crate) fn qualified(name: &str) -> Option<(&str, &str)> {
 pub(crate) fn resolve<'db>(db: &'db dyn Db, scope: Scope<'db>, name: Name, depth: Depth) -> Meaning<'db> {
     let resolver = Resolver { db, scope, depth };
     let through_owner = || qualified(&name).and_then(|(owner, own)| resolver.through(&owner.into(), own));
-    resolver.plain(&name).or_else(through_owner).unwrap_or(Meaning::Free)
+    resolver.plain(&name).or_else(through_owner).or_else(|| resolver.missing(&name)).unwrap_or(Meaning::Free)
 }
 
 struct Package<'db> {
@@ -142,11 +142,7 @@ impl<'db> Resolver<'db> {
             self.defined(level, Some(package).filter(|_| level.inner.is_empty()), name)
                 .or_else(|| self.imported(level, name))
         };
-        levels
-            .iter()
-            .find_map(at)
-            .or_else(|| self.used_by_package(name))
-            .or_else(|| levels.iter().find_map(|level| self.missing(level, name)))
+        levels.iter().find_map(at).or_else(|| self.used_by_package(name))
     }
 
     /// The last import wins.
@@ -161,14 +157,24 @@ impl<'db> Resolver<'db> {
         self.directives(level).filter_map(supplied).last()
     }
 
-    fn missing(&self, level: &Module, name: &Name) -> Option<Meaning<'db>> {
-        let might_supply = |directive: &Directive| {
+    /// Whether an import that has failed might have supplied the name.
+    fn missing(&self, name: &Name) -> Option<Meaning<'db>> {
+        let might_supply = |from: File, directive: &Directive| {
             let Directive::Require { module, alias, refer, .. } = directive else { return false };
-            let is_listed = alias.iter().chain(refer.iter().flatten()).any(|(own, _)| own == name);
-            is_listed || refer.is_none() && find_module(self.db, level.file, module).is_none()
+            let is_absent = || find_module(self.db, from, module).is_none();
+            match qualified(name) {
+                Some((owner, _)) => {
+                    (module == owner || alias.as_ref().is_some_and(|(alias, _)| alias == owner)) && is_absent()
+                }
+                None => {
+                    alias.iter().chain(refer.iter().flatten()).any(|(own, _)| own == name)
+                        || refer.is_none() && is_absent()
+                }
+            }
         };
-        (autolive_zio::analysis::builtin(name).is_none() && self.directives(level).any(might_supply))
-            .then_some(Meaning::Broken)
+        let has_failed =
+            || self.levels().iter().any(|level| self.directives(level).any(|it| might_supply(level.file, it)));
+        (autolive_zio::analysis::builtin(name).is_none() && has_failed()).then_some(Meaning::Broken)
     }
 
     fn package(&self, wanted: &Name) -> Option<Package<'db>> {
@@ -212,8 +218,7 @@ impl<'db> Resolver<'db> {
 
     fn through(&self, owner: &Name, name: &str) -> Option<Meaning<'db>> {
         let from_module = self.owner(owner).and_then(|module| self.exported(&module, name));
-        let is_broken = || self.owner(owner).is_none() && self.plain(owner) == Some(Meaning::Broken);
-        from_module.or_else(|| self.exported_by_package(owner, name)).or_else(|| is_broken().then_some(Meaning::Broken))
+        from_module.or_else(|| self.exported_by_package(owner, name))
     }
 
     /// The names that might mean something here, apart from the builtins. Some may not.

@@ -65,8 +65,10 @@ impl Cursor {
 }
 
 /// Whether the parser wanted more at its end.
-fn is_unfinished<K: TreeKind>(node: Node<K>) -> bool {
+fn is_unfinished<K: Classified>(node: Node<K>) -> bool {
+    let has = |part| node.tokens().any(|token| token.kind.part() == part);
     match node.elements().last() {
+        _ if has(Part::Opener) && !has(Part::Closer) => true,
         Some(Element::Node(last)) if last.kind() == K::ERROR => last.range().is_empty(),
         Some(Element::Node(last)) => is_unfinished(last),
         _ => false,

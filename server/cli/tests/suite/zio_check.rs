@@ -92,7 +92,7 @@ fn an_edit_expands_again_only_what_has_read_it() {
         ("(println", "; A comment.\n\n(println", ""),
         ("(doubled 4)", "(doubled   4)", ""),
         ("(helper (uses", "(inc (uses", "main/plain"),
-        ("[n] (helper n)", "[n] (helper (inc n))", "main/doubled main/uses-doubled"),
+        ("[n] (helper n)", "[n] (helper (dec n))", "main/doubled main/uses-doubled"),
         ("(* n 2)", "(* n 3)", "main/helper main/uses-doubled"),
         ("(defmacro other", "(defn fresh [] 1)\n(defmacro other", "main/fresh"),
         ("(defn plain", "(defmacro inc [n] n)\n(defn plain", "main/inc main/plain"),
