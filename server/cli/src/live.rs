@@ -28,8 +28,11 @@ const HELP: &str = "Save a file to patch the program, or enter a command:
   status           shows the use of memory
   restart, quit    or r, q";
 
+const SCRIPT_HELP: &str = "Save a file to swap its changed definitions in, or enter `restart` or `quit`.";
+
 pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -> Result<bool> {
-    let (inputs, inbox) = mpsc::channel();
+    let ((inputs, inbox), help) =
+        (mpsc::channel(), if autolive_ide::is_zio(project.entry()) { SCRIPT_HELP } else { HELP });
     let (saves, signals) = (inputs.clone(), inputs.clone());
     let mut watcher = Watcher::new(move |paths, time| _ = saves.send(Input::Saved(paths, time)))?;
     ctrlc::set_handler(move || _ = signals.send(Input::Quit(Ok(()))))?;
@@ -42,7 +45,7 @@ pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -
         // Until now the keyboard may have been needed to agree to flashing.
         if let Some(inputs) = keyboard.take().filter(|_| event.is_ok()) {
             if format == Format::Human {
-                screen.say(HELP);
+                screen.say(help);
             }
             if let Some(Err(error)) = is_interactive.then(|| screen.open()) {
                 _ = inputs.send(Input::Quit(Err(error)));
@@ -82,7 +85,7 @@ pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -
                 Input::Line(line) => match command(line.trim()) {
                     Some(update) => live.send(update),
                     None if line.trim().is_empty() => {}
-                    None => console.say(HELP),
+                    None => console.say(help),
                 },
                 Input::Quit(result) => return result.map(|()| true),
             }
