@@ -8,12 +8,13 @@ mod live;
 mod new;
 mod run;
 mod terminal;
+mod zio;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use autolive_base::Code;
 use autolive_ide::Project;
 use autolive_live::boards::firmware;
@@ -57,6 +58,8 @@ enum Command {
         /// End it with the number of instructions run (QEMU only)
         #[arg(long)]
         count_instructions: bool,
+        #[command(flatten)]
+        libraries: zio::Libraries,
     },
     /// Run a program, and patch it after every save
     Live {
@@ -96,7 +99,7 @@ enum Command {
         #[arg(value_parser = PossibleValuesParser::new(firmware::FEATURES.into_iter().chain(["none"])))]
         features: Vec<String>,
     },
-    /// Run the functions marked #[test]
+    /// Run the functions marked #[test], or in Zio those named test-...
     Test {
         #[command(flatten)]
         source: Source,
@@ -105,6 +108,15 @@ enum Command {
         /// Only those whose names hold this text
         #[arg(long, default_value = "", hide_default_value = true)]
         filter: String,
+        #[command(flatten)]
+        libraries: zio::Libraries,
+    },
+    /// Evaluate Zio forms as they are typed
+    Repl {
+        /// A program to run first
+        path: Option<PathBuf>,
+        #[command(flatten)]
+        libraries: zio::Libraries,
     },
     /// Lay out source files, and list those that change
     Fmt {
@@ -134,7 +146,7 @@ enum Command {
 
 #[derive(Args)]
 struct Source {
-    /// A file, or a folder with a main.at
+    /// A file, or a folder with a main.at or a main.zio
     #[arg(default_value = ".")]
     path: PathBuf,
 }
@@ -171,6 +183,15 @@ impl Source {
 }
 
 impl Target {
+    /// For a Zio program.
+    fn refuse(&self) -> Result<()> {
+        ensure!(
+            self.board.is_none() && self.probe.is_none() && self.speed.is_none(),
+            "a Zio program runs on the host; --board, --probe and --speed are for Auto programs"
+        );
+        Ok(())
+    }
+
     fn options(self, project: &Project) -> Result<Options> {
         let options = project.options(self.board.as_deref(), self.engine)?;
         Ok(Options {
@@ -187,7 +208,13 @@ fn execute(command: Command) -> Result<bool> {
     match command {
         Command::New { name, board } => new::new(&name, board.as_deref()).map(|()| true),
         Command::Check { source, watch, format } => check::check(source.checked()?, watch, format),
-        Command::Run { source, target, print_result, count_instructions } => {
+        Command::Run { source, target, print_result, count_instructions, libraries } => {
+            if let Some(script) = zio::Script::at(&source.path)? {
+                target.refuse()?;
+                ensure!(!count_instructions, "only QEMU counts instructions, and a Zio program runs on the host");
+                return zio::run(&script, &libraries, print_result);
+            }
+            libraries.refuse()?;
             let project = source.checked()?;
             let options = Options { counts_instructions: count_instructions, ..target.options(&project)? };
             run::run(terminal::keep(project), &options, print_result)
@@ -206,10 +233,16 @@ fn execute(command: Command) -> Result<bool> {
         Command::Loader { folder, board, hard_float, features } => {
             boards::loader(&folder, &board, hard_float, &features).map(|()| true)
         }
-        Command::Test { source, target, filter } => {
+        Command::Test { source, target, filter, libraries } => {
+            if let Some(script) = zio::Script::at(&source.path)? {
+                target.refuse()?;
+                return zio::test(&script, &libraries, &filter);
+            }
+            libraries.refuse()?;
             let project = source.checked()?;
             run::test(&project, &target.options(&project)?, &filter)
         }
+        Command::Repl { path, libraries } => zio::repl(path.as_deref(), &libraries),
         Command::Fmt { paths, check } => fmt::fmt(&paths, check),
         Command::Explain { code } => {
             let known = Code::parse(&code)

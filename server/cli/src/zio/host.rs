@@ -1,0 +1,80 @@
+//! The real files and streams, with the output under the command's control.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use autolive_zio::{BufferHost, IoHost, RealHost};
+
+#[derive(Default)]
+pub(super) struct Host {
+    /// Stands in for the standard streams.
+    capture: Option<BufferHost>,
+    is_mid_line: AtomicBool,
+}
+
+impl Host {
+    pub(super) fn direct() -> Arc<Host> {
+        Arc::default()
+    }
+
+    /// It keeps the output, and has no input.
+    pub(super) fn capturing() -> Arc<Host> {
+        Arc::new(Host { capture: Some(BufferHost::default()), ..Host::default() })
+    }
+
+    pub(super) fn take_output(&self) -> String {
+        self.capture.as_ref().map(BufferHost::take_output).unwrap_or_default()
+    }
+
+    /// Ends a line that the program has left open, which a prompt would write over.
+    pub(super) fn end_line(&self) -> io::Result<()> {
+        if self.is_mid_line.load(Ordering::Relaxed) { self.print("\n") } else { Ok(()) }
+    }
+
+    fn streams(&self) -> &dyn IoHost {
+        self.capture.as_ref().map_or(&RealHost, |capture| capture)
+    }
+}
+
+impl IoHost for Host {
+    fn print(&self, text: &str) -> io::Result<()> {
+        if !text.is_empty() {
+            self.is_mid_line.store(!text.ends_with('\n'), Ordering::Relaxed);
+        }
+        match self.streams().print(text) {
+            // Whoever read the output has had enough of it. A program could catch an error, and print on for ever.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(2),
+            result => result,
+        }
+    }
+
+    fn read_line(&self) -> io::Result<Option<String>> {
+        self.streams().read_line()
+    }
+
+    fn current_dir(&self) -> io::Result<PathBuf> {
+        RealHost.current_dir()
+    }
+
+    fn read_file(&self, path: &Path) -> io::Result<String> {
+        RealHost.read_file(path)
+    }
+
+    fn write_file(&self, path: &Path, text: &str) -> io::Result<()> {
+        RealHost.write_file(path, text)
+    }
+
+    fn file_exists(&self, path: &Path) -> io::Result<bool> {
+        RealHost.file_exists(path)
+    }
+
+    fn is_directory(&self, path: &Path) -> io::Result<bool> {
+        RealHost.is_directory(path)
+    }
+
+    fn canonicalize_path(&self, path: &Path) -> io::Result<PathBuf> {
+        RealHost.canonicalize_path(path)
+    }
+}
