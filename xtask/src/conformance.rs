@@ -1,7 +1,7 @@
 //! Runs a folder of test programs through the command line.
 //!
-//! A case is `NAME.at` or `NAME/main.at`. Beside it, `NAME.out` is its output, `NAME.result` its result, and
-//! `NAME.error` means that it must be rejected or trap.
+//! A case is `NAME.at`, `NAME/main.at` or `NAME.zio`. Beside it, `NAME.out` is its output, `NAME.result` its result,
+//! and `NAME.error` means that it must be rejected or trap.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use std::process::{Command, Output};
 use std::sync::Mutex;
 
 use anyhow::{Result, bail};
+use autolive_syntax::{Edit, zio};
 
 const ENGINES: [(&str, &[&str]); 4] = [
     ("interp", &["--engine", "interp"]),
@@ -78,7 +79,8 @@ fn find(folder: &Path, cases: &mut Vec<Case>) -> Result<()> {
             program: if path.is_dir() { path.join("main.at") } else { path.clone() },
             stem: path.with_extension(""),
         };
-        let is_case = case.program.extension().is_some_and(|extension| extension == "at") && case.program.exists();
+        let is_case = case.program.extension().is_some_and(|extension| extension == "at" || extension == "zio")
+            && case.program.exists();
         if is_case && ["out", "result", "error"].iter().any(|extension| case.expected(extension).is_some()) {
             cases.push(case);
         } else if path.is_dir() {
@@ -109,6 +111,19 @@ fn formats(autolive: &Path, case: &Case) -> Result<Verdict> {
         () if before.is_empty() || hashes()? != before => Verdict::Failed("its hashes change".into()),
         () if !run(&["fmt", "--check"], copy.path())?.stdout.is_empty() => Verdict::Failed("it changes again".into()),
         () => Verdict::Passed,
+    })
+}
+
+/// Formatting must keep the forms, and doing it again must change nothing.
+fn formats_zio(case: &Case) -> Result<Verdict> {
+    let text = fs::read_to_string(&case.program)?;
+    let forms = |text: &str| Vec::from_iter(zio::parse(text).root().nodes().map(|node| zio::lower(node).0));
+    Ok(match zio::format(&text).map(|edits| Edit::apply(&text, &edits)) {
+        Err(_) if case.expected("error").is_some() && !zio::parse(&text).errors.is_empty() => Verdict::Passed,
+        Err(error) => Verdict::Failed(error.message),
+        Ok(new) if forms(&new) != forms(&text) => Verdict::Failed("its forms change".into()),
+        Ok(new) if zio::format(&new) != Ok(Vec::new()) => Verdict::Failed("it changes again".into()),
+        Ok(_) => Verdict::Passed,
     })
 }
 
@@ -162,14 +177,36 @@ pub(crate) fn run(autolive: &Path, folder: &Path, engines: &[String]) -> Result<
     if cases.is_empty() {
         bail!("there are no cases in {}", folder.display());
     }
+    let (zio, auto): (Vec<_>, Vec<_>) =
+        cases.into_iter().partition(|case| case.program.extension().is_some_and(|extension| extension == "zio"));
+    let is_auto_sound = auto.is_empty() || run_auto(autolive, &auto, engines)?;
+    let is_zio_sound = zio.is_empty() || run_zio(&std::path::absolute(autolive)?, &zio)?;
+    if !(is_auto_sound && is_zio_sound) {
+        bail!("some cases fail");
+    }
+    Ok(())
+}
+
+/// Each runs in its own folder, with no input.
+fn run_zio(autolive: &Path, cases: &[Case]) -> Result<bool> {
+    let runs = |case: &Case| {
+        let mut command = Command::new(autolive);
+        command.args(["run", "--print-result"]).args(case.program.file_name());
+        Ok(case.judge(command.current_dir(case.program.with_file_name(".")).output()?, false))
+    };
+    let is_formatted = summarise("zio format", cases, &judge_all(cases, formats_zio)?);
+    Ok(summarise("zio", cases, &judge_all(cases, runs)?) && is_formatted)
+}
+
+fn run_auto(autolive: &Path, cases: &[Case], engines: &[String]) -> Result<bool> {
     // A case that must be rejected may be rejected for its syntax.
     let parses = |case: &Case| {
         let output = Command::new(autolive).args(["dump", "syntax"]).arg(&case.program).output()?;
         let is_fine = output.status.success() || output.status.code() == Some(1) && case.expected("error").is_some();
         Ok(if is_fine { Verdict::Passed } else { Verdict::Failed(String::from_utf8_lossy(&output.stderr).into()) })
     };
-    let mut is_sound = summarise("syntax", &cases, &judge_all(&cases, parses)?);
-    is_sound &= summarise("format", &cases, &judge_all(&cases, |case| formats(autolive, case))?);
+    let mut is_sound = summarise("syntax", cases, &judge_all(cases, parses)?);
+    is_sound &= summarise("format", cases, &judge_all(cases, |case| formats(autolive, case))?);
 
     for (name, arguments) in
         ENGINES.into_iter().filter(|(name, _)| engines.is_empty() || engines.iter().any(|engine| engine == name))
@@ -179,15 +216,12 @@ pub(crate) fn run(autolive: &Path, folder: &Path, engines: &[String]) -> Result<
                 Command::new(autolive).args(["run", "--print-result"]).args(arguments).arg(&case.program).output()?;
             Ok(case.judge(output, name == "microbit"))
         };
-        is_sound &= summarise(name, &cases, &judge_all(&cases, runs)?);
+        is_sound &= summarise(name, cases, &judge_all(cases, runs)?);
     }
     for (name, _, why) in
         EXCEPTIONS.into_iter().filter(|(name, ..)| cases.iter().any(|case| case.program.ends_with(name)))
     {
         println!("{name} is an exception: {why}");
     }
-    if !is_sound {
-        bail!("some cases fail");
-    }
-    Ok(())
+    Ok(is_sound)
 }

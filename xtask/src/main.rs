@@ -25,7 +25,7 @@ enum Task {
     Lint,
     /// Package the VS Code extension as editors/vscode/autolive.vsix
     Vsix,
-    /// Run a folder of test programs on each engine
+    /// Run a folder of test programs, those in Auto on each engine
     Conformance {
         folder: PathBuf,
         /// Only these of interp, native, thumb and microbit

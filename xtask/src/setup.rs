@@ -1,4 +1,4 @@
-//! Gets QEMU, the Arm C compiler and disassembler, make, tmux, Chromium, the editors, and Rust's Cortex-M targets.
+//! Gets QEMU, the Arm C compiler and disassembler, make, tmux, Lua, Chromium, the editors, and Rust's Cortex-M targets.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,9 +11,10 @@ use crate::{cargo, editors, run};
 pub(crate) const TARGETS: [&str; 3] = ["thumbv7m-none-eabi", "thumbv6m-none-eabi", "thumbv7em-none-eabihf"];
 
 /// Each program with its Debian packages. A newer `qemu-utils` than Debian's own can conflict, and is not needed.
-const PROGRAMS: [(&str, &[&str]); 6] = [
+const PROGRAMS: [(&str, &[&str]); 7] = [
     ("chromium", &["chromium"]),
     ("tmux", &["tmux"]),
+    ("lua5.4", &["lua5.4"]),
     ("make", &["make"]),
     ("qemu-system-arm", &["qemu-system-arm", "qemu-utils-"]),
     ("arm-none-eabi-gcc", &["gcc-arm-none-eabi", "libnewlib-arm-none-eabi"]),
