@@ -40,6 +40,7 @@ pub(crate) struct Table<'db> {
     pub definitions: FxHashMap<String, Vec<Definer<'db>>>,
     pub directives: Vec<Scoped<'db>>,
     pub modules: Vec<Name>,
+    packages: Vec<Directive>,
 }
 
 #[salsa::tracked]
@@ -58,6 +59,9 @@ pub(crate) fn table<'db>(db: &'db dyn Db, file: File, depth: Depth) -> Table<'db
         table.directives.extend(
             interface.directives.iter().map(|directive| Scoped { scope: decl.scope(db), directive: directive.clone() }),
         );
+        table
+            .packages
+            .extend(interface.directives.iter().filter(|it| matches!(it, Directive::Package { .. })).cloned());
         table.modules.extend(decl.is_module(db).then(|| decl.name(db).clone()));
     }
     table
@@ -87,6 +91,27 @@ pub(crate) fn resolve<'db>(db: &'db dyn Db, scope: Scope<'db>, name: Name, depth
     let resolver = Resolver { db, scope, depth };
     let through_owner = || qualified(&name).and_then(|(owner, own)| resolver.through(&owner.into(), own));
     resolver.plain(&name).or_else(through_owner).or_else(|| resolver.missing(&name)).unwrap_or(Meaning::Free)
+}
+
+/// All that a module's `require`s bind. The last one wins.
+#[salsa::tracked]
+fn imports<'db>(db: &'db dyn Db, level: Module, depth: Depth) -> FxHashMap<String, Meaning<'db>> {
+    let (resolver, mut bound) = (
+        Resolver { db, scope: Scope::new(db, level.file, Name::default(), Name::default()), depth },
+        FxHashMap::default(),
+    );
+    for directive in resolver.directives(&level) {
+        let Directive::Require { module, alias, refer, .. } = directive else { continue };
+        let Some(module) = find_module(db, level.file, module) else { continue };
+        let brought = resolver
+            .exports(&module)
+            .filter(|&name| refer.as_ref().is_none_or(|names| names.iter().any(|(own, _)| own == name)));
+        bound.extend(
+            brought.map(|name| (name.to_string(), resolver.defined(&module, None, name).unwrap_or(Meaning::Broken))),
+        );
+        bound.extend(alias.iter().map(|(alias, _)| (alias.to_string(), Meaning::Alias(module.clone()))));
+    }
+    bound
 }
 
 struct Package<'db> {
@@ -145,16 +170,8 @@ impl<'db> Resolver<'db> {
         levels.iter().find_map(at).or_else(|| self.used_by_package(name))
     }
 
-    /// The last import wins.
-    fn imported(&self, level: &Module, name: &Name) -> Option<Meaning<'db>> {
-        let supplied = |directive: &Directive| {
-            let Directive::Require { module, alias, refer, .. } = directive else { return None };
-            let is_alias = alias.as_ref().is_some_and(|(alias, _)| alias == name);
-            let is_brought = is_alias || refer.as_ref().is_none_or(|names| names.iter().any(|(own, _)| own == name));
-            let module = is_brought.then(|| find_module(self.db, level.file, module))??;
-            if is_alias { Some(Meaning::Alias(module)) } else { self.exported(&module, name) }
-        };
-        self.directives(level).filter_map(supplied).last()
+    fn imported(&self, level: &Module, name: &str) -> Option<Meaning<'db>> {
+        imports(self.db, level.clone(), self.depth).get(name).cloned()
     }
 
     /// Whether an import that has failed might have supplied the name.
@@ -178,11 +195,13 @@ impl<'db> Resolver<'db> {
     }
 
     fn package(&self, wanted: &Name) -> Option<Package<'db>> {
-        self.levels().iter().flat_map(|level| self.directives(level)).find_map(|directive| match directive {
-            Directive::Package { name, uses, exports, imports } if name == wanted => {
-                Some(Package { uses, exports, imports })
+        self.levels().iter().flat_map(|level| &table(self.db, level.file, self.depth).packages).find_map(|directive| {
+            match directive {
+                Directive::Package { name, uses, exports, imports } if name == wanted => {
+                    Some(Package { uses, exports, imports })
+                }
+                _ => None,
             }
-            _ => None,
         })
     }
 
