@@ -7,7 +7,7 @@ vim.fn.chdir(plugin)
 local Editor = require("editor")
 
 local ran, failed = 0, 0
-for _, suite in ipairs({ "syntax", "editing", "live" }) do
+for _, suite in ipairs({ "syntax", "editing", "live", "zio" }) do
   for name, test in vim.spairs(require(suite)) do
     if name:find(arg[1] or "", 1, true) then
       local passed, problem = xpcall(test, debug.traceback)

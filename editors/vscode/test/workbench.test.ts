@@ -50,7 +50,8 @@ step("a missing binary is explained, and found once it is installed", async () =
 });
 
 step("an untrusted workspace runs nothing, and cannot choose the binary", async () => {
-  for (const attempt of [() => code.lens(/live/i).click(), () => code.command("autolive: Flash")]) {
+  const evaluate = () => code.openFile("report.zio").then(() => code.command("autolive: Evaluate Form"));
+  for (const attempt of [() => code.lens(/live/i).click(), () => code.command("autolive: Flash"), evaluate]) {
     await code.command("Notifications: Clear All Notifications");
     await code.seesNo(code.notifications, /\w/);
     await attempt();
@@ -217,4 +218,61 @@ step("a server that dies takes its session with it, and is replaced", async () =
   await code.sees(code.statusBar, /Go live/);
   await code.command("autolive: Go Live");
   await code.sees(code.statusBar, /Live on sim/);
+});
+
+step("an unbound name in Zio is shown until it is undone", async () => {
+  await code.command("autolive: Stop");
+  await code.sees(code.statusBar, /Go live/);
+  await code.openFile("report.zio");
+  await code.insert(7, 20, "no-");
+  await code.editor.locator(".squiggly-error, .squiggly-warning").first().waitFor({ state: "attached" });
+  await code.command("Go to Next Problem (Error, Warning, Info)");
+  await code.sees(code.editor.locator(".marker-widget"), /no-reading/);
+  await code.page.keyboard.press("Escape");
+  await code.command("File: Revert File");
+  await code.editor.locator(".squiggly-error, .squiggly-warning").first().waitFor({ state: "detached" });
+});
+
+step("a Zio name with a hyphen is completed", async () => {
+  await code.goTo(10, 1);
+  await code.page.keyboard.type("(str-tri");
+  await code.editor
+    .locator(".suggest-widget")
+    .getByRole("option", { name: /^str-trim\b/ })
+    .click();
+  await code.sees(code.editor, /\(str-trim/);
+  await code.command("File: Revert File");
+});
+
+step("a new line of Zio is indented", async () => {
+  await code.goTo(7, 16);
+  await code.page.keyboard.press("Enter");
+  await code.sees(code.editor, /^ {7}\(\* /m);
+  await code.command("File: Revert File");
+});
+
+step("a Zio form is evaluated", async () => {
+  await code.goTo(9, 3);
+  await code.command("autolive: Evaluate Form");
+  await code.sees(code.notifications, /=> nil/);
+  await code.sees(code.output, /level 42/);
+});
+
+step("a save changes a live Zio program", async () => {
+  await code.openFile("ticker.zio");
+  await code.command("autolive: Go Live");
+  await code.sees(code.statusBar, /Live on host/);
+  await code.sees(code.output, /tick \d\d+$/m);
+  await code.insert(4, 13, "new ");
+  await code.page.keyboard.press("Control+S");
+  await code.sees(code.output, /new tick \d\d/);
+  await code.sees(code.statusBar, /Live on host · patched/);
+});
+
+step("a macro is expanded beside its call", async () => {
+  await code.openFile("report.zio");
+  await code.goTo(9, 3);
+  await code.command("autolive: Expand Macro");
+  const expansion = code.page.locator(".monaco-editor[data-uri^='autolive-expansion'] .view-lines");
+  await code.sees(expansion, /\(do\s+\(println \(describe 7\)\)\s+\(println/);
 });
