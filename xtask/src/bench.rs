@@ -1,40 +1,56 @@
-//! Times the programs in `fixtures/bench` beside the same in C. Ours are timed from their source, so compiling counts.
+//! Times the programs in `fixtures/bench` beside the same in C or Lua. Ours are timed from their source, so compiling
+//! counts.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 const PROGRAMS: [&str; 6] = ["fib", "pid", "crc32", "sieve", "nbody", "churn"];
+const ZIO_PROGRAMS: [&str; 4] = ["fib", "loop", "closures", "generic"];
 const ROUNDS: usize = 5;
 
 /// The seconds taken, and the output.
 fn time(command: &mut Command) -> Result<(f64, Vec<u8>)> {
     let start = Instant::now();
-    let output = command.output()?;
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed");
     Ok((start.elapsed().as_secs_f64(), output.stdout))
 }
 
-pub(crate) fn run(autolive: &Path) -> Result<()> {
-    let (sources, folder) = (crate::root().join("fixtures/bench"), tempfile::tempdir()?);
+/// Prints a table of each of our programs beside the command that `rival` gives for it.
+fn compare(autolive: &Path, title: &str, sources: &[PathBuf], rival: impl Fn(&Path) -> Result<Command>) -> Result<()> {
     let mut product = 1.0;
-    println!("| program | `gcc -O2` | `autolive run` | ratio |\n|---|---|---|---|");
-    for name in PROGRAMS {
-        let (source, compiled) = (sources.join(name), folder.path().join(name));
-        crate::run(Command::new("gcc").arg("-O2").arg(source.with_extension("c")).arg("-o").arg(&compiled).arg("-lm"))?;
-        let (mut c, mut ours) = (f64::MAX, f64::MAX);
+    println!("| program | `{title}` | `autolive run` | ratio |\n|---|---|---|---|");
+    for source in sources {
+        let (name, mut rival) = (source.file_stem().unwrap_or_default().display(), rival(source)?);
+        let (mut theirs, mut ours) = (f64::MAX, f64::MAX);
         // In turn, so that a busy spell of the machine slows both.
         for _ in 0..ROUNDS {
-            let (c_time, expected) = time(&mut Command::new(&compiled))?;
-            let (own_time, found) = time(Command::new(autolive).arg("run").arg(source.with_extension("at")))?;
-            ensure!(found == expected, "{name} gives another checksum than C");
-            (c, ours) = (c.min(c_time), ours.min(own_time));
+            let (rival_time, expected) = time(&mut rival)?;
+            let (own_time, found) = time(Command::new(autolive).arg("run").arg(source))?;
+            ensure!(found == expected, "{name} gives another checksum than with {title}");
+            (theirs, ours) = (theirs.min(rival_time), ours.min(own_time));
         }
-        println!("| {name} | {:.0} ms | {:.0} ms | {:.2} |", c * 1000.0, ours * 1000.0, ours / c);
-        product *= ours / c;
+        println!("| {name} | {:.0} ms | {:.0} ms | {:.2} |", theirs * 1000.0, ours * 1000.0, ours / theirs);
+        product *= ours / theirs;
     }
-    println!("| geometric mean | | | {:.2} |", product.powf(1.0 / PROGRAMS.len() as f64));
+    println!("| geometric mean | | | {:.2} |", product.powf(1.0 / sources.len() as f64));
     Ok(())
+}
+
+pub(crate) fn run(autolive: &Path) -> Result<()> {
+    let (sources, folder) = (crate::root().join("fixtures/bench"), tempfile::tempdir()?);
+    compare(autolive, "gcc -O2", &PROGRAMS.map(|name| sources.join(format!("{name}.at"))), |source| {
+        let compiled = folder.path().join("program");
+        crate::run(Command::new("gcc").arg("-O2").arg(source.with_extension("c")).arg("-o").arg(&compiled).arg("-lm"))?;
+        Ok(Command::new(compiled))
+    })?;
+    println!();
+    compare(autolive, "lua5.4", &ZIO_PROGRAMS.map(|name| sources.join(format!("zio/{name}.zio"))), |source| {
+        let mut lua = Command::new("lua5.4");
+        lua.arg(source.with_extension("lua"));
+        Ok(lua)
+    })
 }

@@ -52,7 +52,7 @@ pub fn expand<'a>(form: &Form, origin: Origin, node: u32, world: &dyn World<'a>)
     let (code, mut environment) = (Code::from_form(form, &|id| id), Analysing::new(world));
     let mut expander = Expander::new(&mut environment, Home::User(origin.0), None);
     (expander.notes.expansions, expander.enters_modules) = (Some(Vec::new()), true);
-    expander.unit(&code);
+    let unit = expander.unit(&code);
     let notes = expander.notes;
     let expansions: FxHashMap<_, _> =
         notes.expansions.iter().flatten().map(|(call, to)| (call.address(), to)).collect();
@@ -67,7 +67,9 @@ pub fn expand<'a>(form: &Form, origin: Origin, node: u32, world: &dyn World<'a>)
     let is_fatal = |kind| kind == ProblemKind::Expansion || !expansions.contains_key(&call.address());
     match notes.failures.iter().find(|(site, failure, _)| inside.contains(&site.at) && is_fatal(failure.kind)) {
         Some((_, failure, _)) => Some(Err(failure.error.message.clone())),
-        None => expansions.get(&call.address()).map(|_| Ok(pretty::layout(&substitute(call, &expansions)))),
+        None => {
+            expansions.get(&call.address()).map(|_| Ok(pretty::layout(&substitute(call, &expansions), &unit.variables)))
+        }
     }
 }
 

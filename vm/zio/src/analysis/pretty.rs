@@ -1,7 +1,13 @@
 //! Lays out expanded code for reading.
 
-use crate::code::{Code, Datum, Shape};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
+
+use crate::code::{Code, Datum, Ident, Shape, unwritable};
 use crate::deep;
+use crate::expand::Variable;
 use crate::heap::Heap;
 use crate::value::{Style, write_atom};
 
@@ -9,15 +15,33 @@ const WIDTH: usize = 80;
 /// Deeper code is indented no further, or the text would grow with the square of the depth.
 const MAX_INDENT: usize = 120;
 
-pub(super) fn layout(code: &Code) -> String {
-    let mut printer = Printer { out: String::new(), heap: Heap::default() };
+/// A variable that a template binds gets a number, if its name also stands for something else in the code.
+pub(super) fn layout(code: &Code, variables: &[Variable]) -> String {
+    let mut symbols = FxHashMap::<_, Vec<_>>::default();
+    code.descendants().filter_map(Code::ident).for_each(|ident| symbols.entry(&ident.name).or_default().push(ident));
+    symbols.retain(|_, namesakes| namesakes.iter().any(|other| !other.is_same(namesakes[0])));
+    let (mut numbers, mut counts) = (FxHashMap::default(), FxHashMap::default());
+    for ident in variables.iter().map(|variable| &variable.ident).filter(|ident| symbols.contains_key(&ident.name)) {
+        if let Some(key) = key(ident) {
+            numbers
+                .entry(key)
+                .or_insert_with(|| *counts.entry(&ident.name).and_modify(|count| *count += 1).or_insert(1));
+        }
+    }
+    let mut printer = Printer { out: String::new(), heap: Heap::default(), numbers };
     printer.write(code, Some(0));
     printer.out
+}
+
+/// The name of an identifier that a template introduced, and the address of that expansion.
+fn key(ident: &Ident) -> Option<(SmolStr, usize)> {
+    Some((ident.name.clone(), Arc::as_ptr(ident.marks.last()?).addr()))
 }
 
 struct Printer {
     out: String,
     heap: Heap,
+    numbers: FxHashMap<(SmolStr, usize), u64>,
 }
 
 impl Printer {
@@ -27,7 +51,10 @@ impl Printer {
             if let Some(hint) = code.ident().and_then(|ident| ident.hint.as_ref()) {
                 self.out.extend(["^", hint, " "]);
             }
-            return write_atom(&mut self.out, self.heap.value_of(code, None), Style::Readable);
+            return match code.ident().and_then(key).and_then(|key| self.numbers.get_key_value(&key)) {
+                Some(((name, _), &number)) => self.out.push_str(&unwritable(name, number)),
+                None => write_atom(&mut self.out, self.heap.value_of(code, None), Style::Readable),
+            };
         };
         let start = self.out.len();
         if let Some(indent) = indent.filter(|_| (code.size as usize) < WIDTH) {

@@ -26,6 +26,13 @@ pub(super) static TABLE: &[Builtin] = &[
             vm.signal(condition)
         },
     ),
+    native("(assert x [message])", "Raises an error, with the message, unless x is true. Gives nil.", |vm, a| {
+        if a[0].is_true() {
+            return Ok(Value::Nil);
+        }
+        let message = vm.joined(&a[1..], "", Style::Display)?;
+        Err(Fault::error(format!("assertion failed{}{message}", if a.len() > 1 { ": " } else { "" })))
+    }),
     native("(condition? x)", "Whether x is a condition.", is!(Value::Condition(_))),
     native("(condition-name c)", "The name, as a symbol.", |vm, a| Ok(vm.heap.symbol(condition(a[0])?.name.clone()))),
     native("(condition-args c)", "The list of its arguments.", |_, a| Ok(condition(a[0])?.arguments)),

@@ -23,7 +23,8 @@ pub(super) static TABLE: &[Builtin] = &[
         let mut names = code::names(a[2])?;
         let rest = names.iter().position(|name| name == "&").and_then(|at| names.split_off(at).pop());
         let (name, params) = (a[1].name()?, Params { names, rest });
-        let kept = as_generic(a[0]).ok().filter(|old| old.name == *name && old.params.limits() == params.limits());
+        let kept = as_generic(a[0]).ok().filter(|old| old.name == *name && old.limits == params.limits());
+        kept.iter().for_each(|kept| _ = kept.params.replace(params.clone()));
         Ok(Value::Generic(kept.unwrap_or_else(|| vm.new_generic(name.clone(), params, None))))
     }),
     native("(%defmethod generic qualifier specialisers factory)", "", defmethod),

@@ -75,7 +75,7 @@ fn describe(vm: &Vm, from: Gc<Namespace>, name: &SmolStr) -> Outcome<Description
         value if value.native_name().is_some() => ("native", None, None),
         Value::Closure(it) => ("function", Some(it.function.about.params.clone()), it.function.about.doc.clone()),
         Value::Macro(it) => ("macro", it.definition.params.clone(), it.definition.doc.clone()),
-        Value::Generic(it) => ("generic", Some(it.params.clone()), None),
+        Value::Generic(it) => ("generic", Some(it.params.borrow().clone()), None),
         Value::Class(_) => ("class", None, None),
         _ => ("value", None, None),
     };

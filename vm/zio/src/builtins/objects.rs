@@ -126,7 +126,7 @@ pub(super) static TABLE: &[Builtin] = &[
         Ok(vm.heap.symbol(as_generic(a[0])?.name.clone()))
     }),
     native("(generic-function-lambda-list g)", "The parameters, as symbols.", |vm, a| {
-        Ok(vm.heap.symbols(&as_generic(a[0])?.params.words().map(Into::into).collect::<Vec<_>>()))
+        Ok(vm.heap.symbols(&as_generic(a[0])?.params.borrow().words().map(Into::into).collect::<Vec<_>>()))
     }),
     native("(generic-function-methods g)", "A list of ((specialiser...) qualifier), oldest first.", |vm, a| {
         let methods: Vec<_> = as_generic(a[0])?.methods.borrow().iter().map(|method| describe(vm, method)).collect();

@@ -13,10 +13,17 @@ pub(crate) struct Rules {
     clauses: Vec<(Code, Code)>,
 }
 
-/// What a pattern variable matched: a form, or one match for each repetition and the count of ellipses over it.
+/// What a pattern variable matched: a form, or one match for each repetition.
 enum Match {
     One(Code),
-    Many(Vec<Match>, usize),
+    Many(Vec<Match>, Repetition),
+}
+
+#[derive(Clone, Copy)]
+struct Repetition {
+    /// The count of ellipses over the variable, and the address of the pattern that the outermost follows.
+    depth: usize,
+    pattern: usize,
 }
 
 type Bindings<'p> = Vec<(&'p Ident, Match)>;
@@ -136,7 +143,9 @@ impl Application<'_> {
                 }
             }
         }
-        columns.into_iter().all(|(variable, column, depth)| self.bind(variable, Match::Many(column, depth), bindings))
+        columns.into_iter().all(|(variable, column, depth)| {
+            self.bind(variable, Match::Many(column, Repetition { depth, pattern: repeated.address() }), bindings)
+        })
     }
 
     /// A variable that is used twice must match equal forms.
@@ -211,12 +220,21 @@ impl Application<'_> {
             return Ok(());
         }
         *self.work += part.size as usize;
-        // The innermost ellipses replay a variable, so only one that nests deep enough drives this one.
-        let driving = |(ident, needed)| match look_up(visible, ident)? {
-            (variable, Match::Many(column, depth)) if *depth >= needed => Some((variable, column)),
-            _ => None,
+        let mut repeating = Vec::new();
+        for (ident, needed) in self.rules.variables(part, ellipses) {
+            if let Some((variable, Match::Many(column, repetition))) = look_up(visible, ident) {
+                repeating.push((variable, column, *repetition, repetition.depth >= needed));
+            }
+        }
+        // The innermost ellipses replay a variable, so only one that nests deep enough drives this one. A shallower
+        // one that was matched beside it keeps in step, as `a` does in `((a b) ...) ...` after `(a b ...) ...`.
+        let follows = |own: Repetition| {
+            repeating
+                .iter()
+                .any(|&(.., other, drives)| drives && other.pattern == own.pattern && other.depth > own.depth)
         };
-        let columns: Vec<_> = self.rules.variables(part, ellipses).into_iter().filter_map(driving).collect();
+        let columns = repeating.iter().filter(|&&(.., repetition, drives)| drives || follows(repetition));
+        let columns: Vec<_> = columns.map(|&(variable, column, ..)| (variable, column)).collect();
         let Some(count) = columns.first().map(|(_, column)| column.len()) else {
             return Err(Failure::expansion("an ellipsis in the template follows nothing that repeats"));
         };

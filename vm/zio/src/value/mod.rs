@@ -9,6 +9,7 @@ mod print;
 mod vector;
 
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 
 use smol_str::SmolStr;
 
@@ -115,6 +116,14 @@ impl From<usize> for Value {
 }
 
 impl Value {
+    /// Copies word by word. One wide load of a value that was just stored as two words would stall the processor.
+    #[inline(always)]
+    pub(crate) fn load(value: &Value) -> Value {
+        let words = std::ptr::from_ref(value).cast::<MaybeUninit<u64>>();
+        // SAFETY: a value is two aligned words, and `MaybeUninit` carries padding and pointers unchanged.
+        unsafe { std::mem::transmute([words.read_volatile(), words.add(1).read_volatile()]) }
+    }
+
     #[inline(always)]
     pub(crate) fn is_true(self) -> bool {
         !matches!(self, Value::Nil | Value::False)
@@ -167,6 +176,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub(crate) fn int(self) -> Outcome<i64> {
         if let Value::Int(value) = self { Ok(value) } else { Err(Fault::expected("integer", self)) }
     }
@@ -190,6 +200,7 @@ impl Value {
     }
 
     /// The text of a string, a symbol or a keyword.
+    #[inline]
     pub(crate) fn name<'a>(self) -> Outcome<&'a SmolStr> {
         match self {
             Value::Str(text) | Value::Keyword(text) => Ok(text.get_ref()),

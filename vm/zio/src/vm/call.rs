@@ -85,8 +85,8 @@ impl Vm {
             }
             // A copy, since the callee may move the stack.
             let result = match self.stack[slot + 1..self.arguments_end] {
-                [a] => self.call_native(callee, &[a]),
-                [a, b] => self.call_native(callee, &[a, b]),
+                [ref a] => self.call_native(callee, &[Value::load(a)]),
+                [ref a, ref b] => self.call_native(callee, &[Value::load(a), Value::load(b)]),
                 ref all => self.call_native(callee, &SmallVec::<[Value; 6]>::from_slice(all)),
             }?;
             if let Some(result) = result.bound() {

@@ -187,7 +187,8 @@ impl Vm {
         self.stack[end..].fill(Value::Nil);
         self.stack.shrink_to(2 * self.stack.len());
         self.frames.shrink_to(2 * self.frames.len() + call::HEADROOM);
-        self.transformers.retain(|_, (definition, _)| Arc::strong_count(definition) > 1);
+        // A body keeps its namespace alive, and so its own macro. Those that can be compiled again unnoticed are let go.
+        self.transformers.retain(|_, (it, _)| it.params.is_none() && Arc::strong_count(it) > 1);
         // These two are weak, so that the globals of a finished sandbox are freed.
         let mut namespaces = std::mem::take(&mut self.world.namespaces);
         let mut resolved = std::mem::take(&mut self.resolved);

@@ -36,6 +36,12 @@ impl Registers {
         unsafe { *self.from(register).0 = value }
     }
 
+    #[inline(always)]
+    fn copy(self, to: Register, from: Register) {
+        // SAFETY: see the type.
+        self.set(to, Value::load(unsafe { &*self.from(from).0 }));
+    }
+
     /// Valid until the stack is next changed.
     #[inline(always)]
     fn arguments<'a>(self, count: u32) -> &'a [Value] {
@@ -151,7 +157,7 @@ impl Vm {
                 ip = ip.wrapping_add(1);
                 let int = |value: i32| Value::Int(value.into());
                 match *instruction {
-                    Instruction::Move { to, from } => registers.set(to, registers.get(from)),
+                    Instruction::Move { to, from } => registers.copy(to, from),
                     Instruction::Int { to, value } => registers.set(to, Value::Int(value)),
                     Instruction::Constant { to, value } => registers.set(to, Cell::get(&value)),
                     Instruction::Global { to, global } => match global.known_value() {
@@ -217,8 +223,19 @@ impl Vm {
                     }
                     Instruction::Loop { to, from, jump } => {
                         tick!();
-                        registers.set(to, registers.get(from));
+                        registers.copy(to, from);
                         jump_if!(true, jump);
+                        // Most loops start by comparing Integers, and doing that here saves a dispatch.
+                        // SAFETY: as above.
+                        let (when, a, b, jump) = match unsafe { *ip } {
+                            Instruction::LessInt { when, a, b, jump } => (when, registers.get(a), int(b), jump),
+                            Instruction::Less { when, a, b, jump } => (when, registers.get(a), registers.get(b), jump),
+                            _ => continue,
+                        };
+                        if let (Value::Int(a), Value::Int(b)) = (a, b) {
+                            ip = ip.wrapping_add(1);
+                            jump_if!((a < b) == when, jump);
+                        }
                     }
 
                     Instruction::Call { function, count } => {
@@ -241,15 +258,13 @@ impl Vm {
                             self.call_register(function, count, true)?;
                             continue 'resume;
                         };
-                        for register in (0..=count).map(|index| Register(index * Register::BYTES)) {
-                            registers.set(register, callee.get(register));
-                            // Too few to be worth a call of `memmove`, or vectorising.
-                            std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+                        for offset in (0..count + 1).map(|index| index * Register::BYTES) {
+                            registers.copy(Register(offset), Register(function.0 + offset));
                         }
                         ip = ready.entry();
                     }
                     Instruction::Return { from } => {
-                        registers.set(Register(0), registers.get(from));
+                        registers.copy(Register(0), from);
                         let caller = self.frames.pop().expect("the lowest frame halts");
                         (ip, registers) = (caller.ip, Registers(stack.start.wrapping_byte_add(caller.base)));
                     }

@@ -16,7 +16,9 @@ use crate::vm::{Fault, Outcome, Vm};
 pub(crate) struct Generic {
     pub(crate) id: u64,
     pub(crate) name: SmolStr,
-    pub(crate) params: Params,
+    /// Their names can change, but not the counts that they allow.
+    pub(crate) params: RefCell<Params>,
+    pub(crate) limits: (usize, Option<usize>),
     pub(crate) methods: RefCell<Vec<Method>>,
     /// The standard behaviour of a builtin one, which comes after all primary methods.
     pub(crate) fallback: Option<Value>,
@@ -56,6 +58,8 @@ struct Cache {
     epoch: u64,
     singled_out: Vec<Value>,
     methods: FxHashMap<Key, Gc<Closure>>,
+    /// The first few of those, if nothing is singled out. Scanning them is quicker than hashing.
+    first: Vec<(Box<[u64]>, Gc<Closure>)>,
 }
 
 trace_fields!(Generic: methods, fallback, writer, cache);
@@ -70,7 +74,7 @@ impl Trace for Cache {
 
     fn relink(&mut self, copier: &mut Copier) {
         self.singled_out.relink(copier);
-        self.methods.clear();
+        self.clear();
     }
 }
 
@@ -90,6 +94,24 @@ impl Qualifier {
 }
 
 impl Cache {
+    fn clear(&mut self) {
+        self.methods.clear();
+        self.first.clear();
+    }
+
+    fn insert(&mut self, key: Key, method: Gc<Closure>) {
+        const MAX_FIRST: usize = 4;
+        if self.singled_out.is_empty() && self.first.len() < MAX_FIRST && !self.methods.contains_key(&key) {
+            self.first.push((key[..].into(), method));
+        }
+        self.methods.entry(key).or_insert(method);
+    }
+
+    #[inline(never)]
+    fn look_up(&self, heap: &Heap, arguments: &[Value]) -> Option<Gc<Closure>> {
+        self.methods.get(&self.key(heap, arguments)).copied()
+    }
+
     #[inline]
     fn key(&self, heap: &Heap, arguments: &[Value]) -> Key {
         let mut key = Key::new();
@@ -105,23 +127,36 @@ impl Generic {
     /// The effective method, if it is known.
     #[inline(never)]
     pub(crate) fn cached(&self, vm: &Vm, arguments: &[Value]) -> Option<Gc<Closure>> {
-        let (cache, required) = (self.cache.borrow(), self.params.names.len());
-        if cache.epoch != vm.world.objects.epoch || (arguments.len() != required && self.params.rest.is_none()) {
+        let (cache, required) = (self.cache.borrow(), self.limits.0);
+        if cache.epoch != vm.world.objects.epoch || (arguments.len() != required && self.limits.1.is_some()) {
             return None;
         }
-        cache.methods.get(&cache.key(&vm.heap, arguments.get(..required)?)).copied()
+        let arguments = arguments.get(..required)?;
+        let fits =
+            |classes: &[u64]| classes.iter().zip(arguments).all(|(&class, argument)| argument.class_id() == class);
+        let quick = cache.first.iter().find(|(classes, _)| fits(classes)).map(|(_, method)| *method);
+        quick.or_else(|| cache.look_up(&vm.heap, arguments))
     }
 }
 
 impl Vm {
     pub(crate) fn new_generic(&mut self, name: SmolStr, params: Params, fallback: Option<Value>) -> Gc<Generic> {
         let (id, (methods, writer, cache)) = (self.family.fresh(), Default::default());
-        self.heap.add(Generic { id, name, params, methods, fallback, writer, cache })
+        self.heap.add(Generic {
+            id,
+            name,
+            limits: params.limits(),
+            params: params.into(),
+            methods,
+            fallback,
+            writer,
+            cache,
+        })
     }
 
     /// Replaces the method with the same qualifier and specialisers, if there is one.
     pub(crate) fn add_method(&mut self, generic: Gc<Generic>, method: Method) -> Outcome<()> {
-        let (name, required, given) = (&generic.name, generic.params.names.len(), method.specialisers.len());
+        let (name, required, given) = (&generic.name, generic.limits.0, method.specialisers.len());
         if given != required {
             return Err(Fault::error(format!("a method of {name} must have {required} parameters, not {given}")));
         }
@@ -152,12 +187,12 @@ impl Vm {
 
     /// The function that combines the methods which apply to the arguments. Both must be reachable.
     pub(crate) fn effective_method(&mut self, generic: Gc<Generic>, arguments: &[Value]) -> Outcome {
-        Fault::check_count(generic.params.limits(), arguments.len())?;
+        Fault::check_count(generic.limits, arguments.len())?;
         if let Some(method) = generic.cached(self, arguments) {
             return Ok(Value::Closure(method));
         }
         let combine = self.builtin("%combine-methods")?;
-        let (arguments, epoch) = (&arguments[..generic.params.names.len()], self.world.objects.epoch);
+        let (arguments, epoch) = (&arguments[..generic.limits.0], self.world.objects.epoch);
         let classes: Vec<_> = arguments.iter().map(|&argument| self.class_of(argument)).collect();
         let distance = |((specialiser, class), &argument): ((&Specialiser, &Gc<Class>), &Value)| match *specialiser {
             Specialiser { value: Some(value), .. } => self.heap.equal(value, argument).then_some(0),
@@ -180,10 +215,10 @@ impl Vm {
         if let Value::Closure(closure) = method {
             let mut cache = generic.cache.borrow_mut();
             if std::mem::replace(&mut cache.epoch, epoch) != epoch {
-                cache.methods.clear();
+                cache.clear();
             }
             let key = cache.key(&self.heap, arguments);
-            cache.methods.insert(key, closure);
+            cache.insert(key, closure);
         }
         Ok(method)
     }

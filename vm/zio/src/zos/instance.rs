@@ -2,6 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 
+use smol_str::SmolStr;
+
 use super::class::Layout;
 use super::{Class, Slot};
 use crate::heap::{Gc, Object, trace_fields};
@@ -29,8 +31,9 @@ impl Instance {
         &self.layout.get().get_ref().slots
     }
 
-    fn position(&self, name: &str) -> Option<usize> {
-        self.slots().iter().position(|slot| slot.name == name)
+    #[inline]
+    fn position(&self, name: &SmolStr) -> Option<usize> {
+        self.slots().iter().position(|slot| slot.name == *name)
     }
 
     /// `Unbound` if the slot is.
@@ -57,8 +60,17 @@ impl Vm {
         Ok(self.note_mutable(instance))
     }
 
-    /// The instance, brought up to date with its class. A class counts as an instance of its metaclass.
+    #[inline]
     fn current(&mut self, object: Value) -> Outcome<Gc<Instance>> {
+        match object {
+            Value::Instance(instance) if instance.layout.get() == instance.class.layout.get() => Ok(instance),
+            _ => self.update(object),
+        }
+    }
+
+    /// The instance, brought up to date with its class. A class counts as an instance of its metaclass.
+    #[cold]
+    fn update(&mut self, object: Value) -> Outcome<Gc<Instance>> {
         let instance = match object {
             Value::Instance(instance) => instance,
             Value::Class(class) => {
@@ -117,6 +129,7 @@ impl Vm {
     }
 
     /// The instance, and the index of its slot.
+    #[inline]
     pub(crate) fn slot(&mut self, object: Value, name: Value) -> Outcome<(Gc<Instance>, usize)> {
         let (instance, name) = (self.current(object)?, name.name()?);
         let index = instance.position(name);
@@ -124,7 +137,7 @@ impl Vm {
     }
 
     /// What `print-object` makes of the value, if the program has a say in that.
-    pub(crate) fn custom_text(&mut self, value: Value) -> Outcome<Option<smol_str::SmolStr>> {
+    pub(crate) fn custom_text(&mut self, value: Value) -> Outcome<Option<SmolStr>> {
         if !self.world.objects.printing_is_intercepted || !matches!(value, Value::Instance(_) | Value::Class(_)) {
             return Ok(None);
         }
