@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use autolive_base::{Db, File};
-use rustc_hash::FxHashSet;
+use autolive_base::{Db, File, imports_first};
 
 use crate::decl::module;
 use crate::hir::{Item, Name, Use};
@@ -84,19 +83,7 @@ pub fn imported_files(db: &dyn Db, file: File) -> Vec<File> {
 /// The files of the program, each after those that it imports. The entry is last.
 #[salsa::tracked(returns(deref))]
 pub fn modules(db: &dyn Db) -> Vec<File> {
-    let entry = db.project().entry(db);
-    let (mut order, mut seen) = (Vec::new(), FxHashSet::from_iter([entry]));
-    let mut stack = vec![(entry, imported_files(db, entry).iter())];
-    while let Some((file, imports)) = stack.last_mut() {
-        match imports.find(|import| seen.insert(**import)) {
-            Some(&next) => stack.push((next, imported_files(db, next).iter())),
-            None => {
-                order.push(*file);
-                stack.pop();
-            }
-        }
-    }
-    order
+    imports_first(db.project().entry(db), |file| imported_files(db, file).iter().copied())
 }
 
 /// Such as `drivers.uart`, with the name of the package in front for a dependency.

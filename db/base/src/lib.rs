@@ -13,6 +13,22 @@ pub use index::{Effort, Occurrence, Outline, Role, SymbolKind, touches};
 pub use line_index::{LineCol, LineIndex, TextRange, TextSize};
 pub use spelling::closest;
 
+/// The files that the start leads to, each after those that it imports. The start is last.
+pub fn imports_first<I: Iterator<Item = File>>(start: File, imports: impl Fn(File) -> I) -> Vec<File> {
+    let (mut order, mut seen) = (Vec::new(), rustc_hash::FxHashSet::from_iter([start]));
+    let mut stack = vec![(start, imports(start))];
+    while let Some((file, rest)) = stack.last_mut() {
+        match rest.find(|&import| seen.insert(import)) {
+            Some(next) => stack.push((next, imports(next))),
+            None => {
+                order.push(*file);
+                stack.pop();
+            }
+        }
+    }
+    order
+}
+
 /// Runs `work` on a stack that is deep enough for the most deeply nested program that the parser lets through.
 pub fn spawn_deep<'scope, T: Send + 'scope>(
     scope: &'scope std::thread::Scope<'scope, '_>,

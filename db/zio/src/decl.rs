@@ -5,6 +5,7 @@ use std::sync::Arc;
 use autolive_base::{Db, File, Hash, Hashed, Span, TextRange, TextSize};
 use autolive_syntax::Tree;
 use autolive_syntax::zio::{self, Form, FormKind, Kind, Node};
+use autolive_zio::analysis::{DefinitionKind, Directive};
 use rustc_hash::FxHashMap;
 
 use crate::Name;
@@ -148,7 +149,7 @@ impl<'db> Decl<'db> {
 
     /// Whether running it again would give a variable its first value again.
     pub fn is_variable(self, db: &'db dyn Db) -> bool {
-        self.interface(db).definitions.iter().any(|it| it.kind == autolive_zio::analysis::DefinitionKind::Value)
+        self.interface(db).definitions.iter().any(|it| it.kind == DefinitionKind::Value)
     }
 
     pub fn range(self, db: &dyn Db) -> TextRange {
@@ -188,17 +189,24 @@ impl<'db> Decl<'db> {
     pub fn interface_hash(self, db: &'db dyn Db) -> Hash {
         let definitions = self.interface(db).definitions.iter().map(|it| {
             let params = it.params.as_ref().map(|params| (params.names.len(), params.rest.is_some()));
-            (
-                &it.name,
-                params,
-                (it.kind == autolive_zio::analysis::DefinitionKind::Macro).then(|| self.form(db).digest()),
-            )
+            (&it.name, params, (it.kind == DefinitionKind::Macro).then(|| self.form(db).digest()))
         });
         Hash::of(&Vec::from_iter(definitions))
     }
 
-    /// Changes with the code that it expands to.
+    /// Changes with the code that it expands to, and with the names that a `require` binds.
     pub fn code_hash(self, db: &'db dyn Db) -> Hash {
-        Hash::of(&(self.form(db).digest(), self.analysis(db).expanded))
+        let imported = (self.head(db) == "require").then(|| crate::names::offered(db, self));
+        Hash::of(&(self.form(db).digest(), self.analysis(db).expanded, imported))
+    }
+
+    /// The names that it lists as exports.
+    pub fn exports(self, db: &'db dyn Db) -> Vec<&'db str> {
+        let lists = self
+            .interface(db)
+            .directives
+            .iter()
+            .filter_map(|it| if let Directive::Export(names) = it { Some(names) } else { None });
+        lists.flatten().map(|(name, _)| name.as_str()).collect()
     }
 }

@@ -1,12 +1,12 @@
 //! What is wrong with a file: its syntax, its forms, its imports, and the names and calls in it.
 
-use autolive_base::{Code, Db, Diagnostic, File, closest, file_problems};
+use autolive_base::{Code, Db, Diagnostic, File, closest, file_problems, imports_first};
 use autolive_zio::analysis::{Definition, DefinitionKind, Directive, ProblemKind, Use, builtin, builtins};
 use rustc_hash::FxHashSet;
 
 use crate::Name;
 use crate::decl::{Decl, declarations, parse};
-use crate::modules::{Module, files, find_module, global_files, imported_files, loaded_file, module_path, reach};
+use crate::modules::{Module, files, find_module, global_files, imported_files, loaded_file, module_path};
 use crate::names::{Definer, Depth, Meaning, Resolver, resolve, table};
 
 /// A declaration and a form in it.
@@ -118,7 +118,7 @@ impl<'db> Judge<'db> {
                     return;
                 };
                 let is_circular =
-                    || reach(module.file, |file| imported_files(db, file).iter().copied()).contains(&file);
+                    || imports_first(module.file, |file| imported_files(db, file).iter().copied()).contains(&file);
                 if module.inner.is_empty() && self.decl.is_plain(db) && self.decl.head(db) == "require" && is_circular()
                 {
                     self.report(Code::Cycle, *node, format!("`{name}` requires this module in turn"));

@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use autolive_base::{Db, File, join_paths};
+use autolive_base::{Db, File, imports_first, join_paths};
 use autolive_zio::analysis::Directive;
-use rustc_hash::FxHashSet;
 
 use crate::Name;
 use crate::names::{Depth, table};
@@ -50,22 +49,12 @@ pub(crate) fn loaded_file(db: &dyn Db, directive: &Directive) -> Option<File> {
     }
 }
 
-/// In order of discovery, with the start first.
-pub(crate) fn reach<I: IntoIterator<Item = File>>(start: File, next: impl Fn(File) -> I) -> Vec<File> {
-    let (mut found, mut seen, mut position) = (vec![start], FxHashSet::from_iter([start]), 0);
-    while let Some(&file) = found.get(position) {
-        found.extend(next(file).into_iter().filter(|&file| seen.insert(file)));
-        position += 1;
-    }
-    found
-}
-
 /// The entry, and what it loads. Every module can see their definitions.
 #[salsa::tracked(returns(deref))]
 pub(crate) fn global_files(db: &dyn Db) -> Vec<File> {
     let loads =
         |file| table(db, file, Depth::Written).directives.iter().filter_map(|it| loaded_file(db, &it.directive));
-    reach(db.project().entry(db), loads)
+    imports_first(db.project().entry(db), loads).into_iter().rev().collect()
 }
 
 #[salsa::tracked(returns(deref))]
@@ -82,7 +71,7 @@ pub fn imported_files(db: &dyn Db, file: File) -> Vec<File> {
 /// The entry is last.
 #[salsa::tracked(returns(deref))]
 pub fn files(db: &dyn Db) -> Vec<File> {
-    reach(db.project().entry(db), |file| imported_files(db, file).iter().copied()).into_iter().rev().collect()
+    imports_first(db.project().entry(db), |file| imported_files(db, file).iter().copied())
 }
 
 /// Such as `geo.shapes`.

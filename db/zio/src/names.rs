@@ -114,6 +114,20 @@ fn imports<'db>(db: &'db dyn Db, level: Module, depth: Depth) -> FxHashMap<Strin
     bound
 }
 
+/// The exports of the modules that a declaration requires.
+pub(crate) fn offered<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Vec<&'db Name> {
+    let resolver = Resolver { db, scope: decl.scope(db), depth: Depth::Expanded };
+    let required = |directive: &Directive| {
+        if let Directive::Require { module, .. } = directive { find_module(db, decl.file(db), module) } else { None }
+    };
+    decl.interface(db)
+        .directives
+        .iter()
+        .filter_map(required)
+        .flat_map(|module| Vec::from_iter(resolver.exports(&module)))
+        .collect()
+}
+
 struct Package<'db> {
     uses: &'db [Name],
     exports: &'db [Name],

@@ -42,14 +42,17 @@ pub struct TopForm {
     pub role: FormRole,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub enum FormRole {
     /// Of a function, a macro, a class or an import. Running it again loses nothing.
     Definition,
     Method,
     Variable,
     /// The forms in it follow.
-    Module,
+    Module {
+        name: String,
+        exports: String,
+    },
     /// It only does something, which must not be done twice.
     Action,
 }
@@ -92,14 +95,20 @@ impl Swap {
             // A later definition of the name has to win again.
             let is_changed =
                 earlier.is_none_or(|earlier| earlier.hash != form.hash) || replaced.contains(stem(&form.name));
-            match form.role {
+            match &form.role {
                 _ if !is_changed || forms.last().is_some_and(|module| module.contains(&form.range.start)) => continue,
                 FormRole::Action => self.edits_setup = true,
-                FormRole::Module if earlier.is_some() => self.edits_setup = true,
+                // Only its list of exports is its own, and running all of it again would reset its variables.
+                FormRole::Module { name, exports } if earlier.is_some() => {
+                    let (start, export) = (format!("(module {name} "), format!("(export {exports})"));
+                    let forms = vec![Range { start: start.len(), end: start.len() + export.len() }];
+                    self.reloads.push(Reload { path: new.path.clone(), text: format!("{start}{export})"), forms });
+                    self.fragments.push(form.name.clone());
+                }
                 role => {
-                    replaced.extend((role != FormRole::Method).then(|| stem(&form.name)));
+                    replaced.extend((*role != FormRole::Method).then(|| stem(&form.name)));
                     self.reinitialised
-                        .extend((role == FormRole::Variable && earlier.is_some()).then(|| form.name.clone()));
+                        .extend((*role == FormRole::Variable && earlier.is_some()).then(|| form.name.clone()));
                     self.fragments.push(form.name.clone());
                     self.bytes += form.range.len();
                     forms.push(form.range.clone());

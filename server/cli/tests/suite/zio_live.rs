@@ -105,3 +105,26 @@ fn a_busy_loop_takes_a_swap_and_stops_on_request() {
     client.command("quit", &[]);
     assert!(client.ends_well(false));
 }
+
+#[test]
+fn new_exports_and_modules_reach_those_that_import_them() {
+    let main = "(require :words)\n(module :inner :export [a] (def a 1) (def b 2))\n(require :inner)\n(defn tick [] (println a))\n(loop [] (tick) (recv! (chan) 5 nil) (recur))\n";
+    let mut client = Client::live(&[("main.zio", main), ("words.zio", "(export)\n(def c 3)\n")], "sim");
+    client.outcome();
+    let edits = [
+        ("main.zio", "[a]", "[a b]", "1"),
+        ("words.zio", "(export)", "(export c)", "1"),
+        ("main.zio", "(println a)", "(println a b c)", "1 2 3"),
+        (
+            "main.zio",
+            "(defn tick [] (println a",
+            "(module :new :export [d] (def d 4))\n(defn tick [] (println new/d",
+            "4 2 3",
+        ),
+    ];
+    for (file, old, new, line) in edits {
+        client.edit(file, old, new);
+        assert_eq!(client.outcome()["event"], "patched");
+        while client.output() != line {}
+    }
+}

@@ -13,7 +13,9 @@ pub(crate) fn script(db: &dyn Db) -> Script {
         hash: decl.code_hash(db),
         range: decl.range(db).into(),
         role: match decl.head(db).as_str() {
-            _ if decl.is_module(db) => FormRole::Module,
+            _ if decl.is_module(db) => {
+                FormRole::Module { name: decl.name(db).to_string(), exports: decl.exports(db).join(" ") }
+            }
             "defmethod" => FormRole::Method,
             _ if decl.is_variable(db) => FormRole::Variable,
             _ if decl.is_definition(db) => FormRole::Definition,
