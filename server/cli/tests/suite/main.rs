@@ -26,4 +26,6 @@ mod support;
 mod terminal;
 mod watching;
 mod zio_check;
+mod zio_cli;
+mod zio_language;
 mod zio_live;

@@ -8,10 +8,10 @@ use tempfile::TempDir;
 use crate::clients::Client;
 use crate::support::has;
 
-struct Terminal(TempDir);
+pub(crate) struct Terminal(pub TempDir);
 
 impl Terminal {
-    fn tmux(&self, arguments: &[&str]) -> String {
+    pub(crate) fn tmux(&self, arguments: &[&str]) -> String {
         let mut command = Command::new("tmux");
         command
             .args(["-u", "-f", "/dev/null", "-S", "socket"])
@@ -23,7 +23,7 @@ impl Terminal {
 
     /// Gives the screen once its last lines are as wanted.
     #[track_caller]
-    fn shows(&self, is_wanted: impl Fn(&[&str]) -> bool) -> String {
+    pub(crate) fn shows(&self, is_wanted: impl Fn(&[&str]) -> bool) -> String {
         let start = Instant::now();
         loop {
             let screen = self.tmux(&["capture-pane", "-p"]);
