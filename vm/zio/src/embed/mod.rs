@@ -19,7 +19,7 @@ use crate::Context;
 use crate::heap::{Gc, Marker, Trace};
 use crate::source::SourceFile;
 use crate::value::{Condition, Extern, Value as Inner};
-use crate::vm::{Family, Fault, Namespace, Outcome, Patience};
+use crate::vm::{Family, Fault, Namespace, Outcome};
 
 /// A restart that is on offer to the debugger.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -159,12 +159,6 @@ impl Context {
 
     pub fn handle(&self) -> Handle {
         Handle(self.family.clone())
-    }
-
-    /// Serves reloads until it is interrupted.
-    pub fn serve(&mut self) {
-        // The interrupt is the only way for this to end.
-        _ = self.protected(|vm| vm.wait(0, Patience::Serving, || None::<()>));
     }
 
     /// Collects garbage, and counts the objects that are left.

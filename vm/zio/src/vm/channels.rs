@@ -32,7 +32,14 @@ pub(crate) struct Future {
 
 trace_fields!(Channel:);
 trace_fields!(Future: value);
-impl Object for Channel {}
+
+impl Object for Channel {
+    fn weight(&self) -> usize {
+        // The queue, with the least room that it makes for items.
+        size_of::<Queue>() + 4 * size_of::<Parcel<Value>>()
+    }
+}
+
 impl Object for Future {}
 
 impl Channel {
@@ -62,7 +69,7 @@ impl Future {
 impl Vm {
     fn pack(&mut self, value: Value) -> Parcel<Value> {
         let parcel = Parcel::pack(&mut self.heap, &value, Extent::Message);
-        self.heap.grow(size_of_val(&parcel));
+        self.heap.grow(4 * size_of_val(&parcel));
         parcel
     }
 

@@ -42,14 +42,22 @@ impl Vm {
             let mut last = Value::Nil;
             while let Some((form, depth)) = pending.pop() {
                 let namespace = vm.places.last().copied().unwrap_or(namespace);
-                last = match vm.expand_top_level(&form, depth, namespace, file)? {
-                    TopLevel::Forms(forms) => {
-                        pending.extend(forms.into_iter().rev().map(|form| (form, depth + 1)));
-                        Value::Nil
-                    }
-                    TopLevel::Module(code) => vm.run_module(&code, namespace, file)?,
-                    TopLevel::Unit(unit) => vm.run_unit(&unit, namespace, None)?,
-                };
+                vm.safe_point()?;
+                // A newer definition runs instead. A method may be another one than the newer, so it runs as well.
+                let newer = vm.newer_forms(&form, namespace, file);
+                if newer.is_empty() || form.operands_of("defmethod").is_some() {
+                    last = match vm.expand_top_level(&form, depth, namespace, file)? {
+                        TopLevel::Forms(forms) => {
+                            pending.extend(forms.into_iter().rev().map(|form| (form, depth + 1)));
+                            Value::Nil
+                        }
+                        TopLevel::Module(code) => vm.run_module(&code, namespace, file)?,
+                        TopLevel::Unit(unit) => vm.run_unit(&unit, namespace, None)?,
+                    };
+                }
+                for (form, file) in newer {
+                    last = vm.run_nested(&form, namespace, &file)?;
+                }
             }
             Ok(last)
         });
@@ -67,7 +75,6 @@ impl Vm {
         namespace: Gc<Namespace>,
         file: &File,
     ) -> Outcome<TopLevel> {
-        self.safe_point()?;
         self.expanding(namespace, file, form.site, |expander| {
             if depth > Code::MAX_DEPTH {
                 return Err(Failure::expansion("the expansion nests too deep"));

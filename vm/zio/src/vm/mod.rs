@@ -67,6 +67,8 @@ pub struct Vm {
     pub(crate) family: Arc<Family>,
     is_main: bool,
     interrupts_seen: u64,
+    /// The files that are running, the innermost last.
+    unfinished: Vec<reload::Unfinished>,
     /// Present during a reload.
     journal: Option<reload::Journal>,
     pub(crate) embedding: Embedding,
@@ -148,6 +150,7 @@ impl Vm {
             interrupts_seen: 0,
             family,
             is_main,
+            unfinished: Vec::new(),
             journal: None,
             sandbox: None,
         }

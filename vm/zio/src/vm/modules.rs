@@ -1,11 +1,12 @@
 //! Modules, packages and files.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use smol_str::SmolStr;
 
 use super::eval::File;
+use super::reload::Unfinished;
 use super::{Fault, Namespace, Outcome, Role, Vm};
 use crate::code::Code;
 use crate::expand::ModuleForm;
@@ -40,7 +41,10 @@ impl Vm {
         let file = SourceFile::new(path, text);
         let forms = file.read()?;
         self.world.files.insert(path.into(), namespace);
-        self.run_forms(&forms, namespace, &Some(file)).0
+        self.unfinished.push(Unfinished { file: file.clone(), newer: Vec::new() });
+        let (result, _) = self.run_forms(&forms, namespace, &Some(file));
+        self.unfinished.pop();
+        result
     }
 
     pub(crate) fn load(&mut self, from: Gc<Namespace>, path: &Path) -> Outcome {
@@ -53,14 +57,15 @@ impl Vm {
         self.run_text(&path, &text, from.root())
     }
 
+    pub(super) fn is_same_file(&self, a: &Path, b: &Path) -> bool {
+        let canonical = |path| self.family.host.canonicalize_path(path).ok();
+        a == b || canonical(a).is_some_and(|a| Some(a) == canonical(b))
+    }
+
     /// The namespace in which the file began, however its path is spelt.
     pub(super) fn namespace_of_file(&self, path: &Path) -> Option<Gc<Namespace>> {
-        let canonical = |path: &Path| self.family.host.canonicalize_path(path).unwrap_or_else(|_| PathBuf::from(path));
-        let (wanted, files) = (canonical(path), &self.world.files);
-        files
-            .get(path)
-            .or_else(|| files.iter().find(|(known, _)| canonical(known) == wanted).map(|(_, found)| found))
-            .copied()
+        let files = &self.world.files;
+        files.get(path).or_else(|| Some(files.iter().find(|(known, _)| self.is_same_file(known, path))?.1)).copied()
     }
 
     /// A module that has been loaded, or whose file is running.

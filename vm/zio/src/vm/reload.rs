@@ -1,6 +1,9 @@
 //! Running some forms of a file again, in a program that keeps running.
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use smol_str::SmolStr;
 
 use super::eval::File;
 use super::{Fault, Global, Namespace, Outcome, Vm};
@@ -16,13 +19,40 @@ use crate::{Reload, deep};
 struct Selection {
     forms: Vec<(Code, Gc<Namespace>)>,
     /// The exports in the heads of modules that run again as a whole.
-    exports: Vec<(Gc<Namespace>, smol_str::SmolStr)>,
+    exports: Vec<(Gc<Namespace>, SmolStr)>,
 }
 
 /// The globals that a reload has defined so far, each with the value that it had, or `Unbound`.
 pub(super) type Journal = Vec<(Gc<Global>, Value)>;
 
+/// A file that is still running, and the definitions that reloads have brought since it was read.
+pub(super) struct Unfinished {
+    pub(super) file: Arc<SourceFile>,
+    pub(super) newer: Vec<Newer>,
+}
+
+#[derive(Clone)]
+pub(super) struct Newer {
+    code: Code,
+    file: File,
+    namespace: u64,
+}
+
+/// The head and the name of a form such as `(defn f ...)`.
+fn label(code: &Code) -> Option<[&SmolStr; 2]> {
+    let [head, name, ..] = code.as_list()? else { return None };
+    Some([&head.ident()?.name, &name.ident()?.name]).filter(|[head, _]| head.starts_with("def"))
+}
+
 impl Vm {
+    /// What to run for a form of a file, if reloads have overtaken it. Its old text would undo them.
+    pub(super) fn newer_forms(&self, form: &Code, namespace: Gc<Namespace>, file: &File) -> Vec<(Code, File)> {
+        let is_this = |it: &&Unfinished| file.as_ref().is_some_and(|file| Arc::ptr_eq(file, &it.file));
+        let newer = self.unfinished.iter().rfind(is_this).into_iter().flat_map(|it| &it.newer);
+        let namesakes = newer.filter(|it| it.namespace == namespace.id && label(&it.code) == label(form));
+        namesakes.map(|it| (it.code.clone(), it.file.clone())).collect()
+    }
+
     pub(super) fn has_reload(&self) -> bool {
         self.is_main && self.journal.is_none() && self.family.has_posts()
     }
@@ -50,6 +80,7 @@ impl Vm {
     fn run_again(&mut self, reloads: &[Reload]) -> Outcome<Vec<String>> {
         // Later forms see the new macros of earlier ones, though nothing has run yet.
         let (mut units, mut staged, mut selection) = (Vec::new(), Vec::new(), Selection::default());
+        let mut overtaken = Vec::new();
         for reload in reloads {
             let Some(mut namespace) = self.namespace_of_file(&reload.path) else { continue };
             let source = SourceFile::new(&reload.path, &reload.text);
@@ -57,6 +88,11 @@ impl Vm {
             self.select(&forms, &reload.forms, Ok(&mut namespace), &mut selection)?;
             for (code, namespace) in std::mem::take(&mut selection.forms) {
                 units.push((self.expand_again(&code, namespace, &file, &mut staged)?, namespace));
+                // Of several definitions of one name there is no telling which this is. Methods are all run again.
+                let namesakes = forms.iter().flat_map(Code::descendants).filter(|other| label(other) == label(&code));
+                if label(&code).is_some_and(|[head, _]| head == "defmethod" || namesakes.count() == 1) {
+                    overtaken.push((&reload.path, Newer { code, file: file.clone(), namespace: namespace.id }));
+                }
             }
         }
         let result = units.iter().try_for_each(|(unit, namespace)| {
@@ -73,6 +109,16 @@ impl Vm {
             return Err(fault);
         }
         selection.exports.iter().for_each(|(module, name)| self.export(*module, [name]));
+        for (path, newer) in overtaken {
+            let Some(index) = self.unfinished.iter().rposition(|it| self.is_same_file(&it.file.path, path)) else {
+                continue;
+            };
+            let known = &mut self.unfinished[index].newer;
+            if newer.code.operands_of("defmethod").is_none() {
+                known.retain(|old| old.namespace != newer.namespace || label(&old.code) != label(&newer.code));
+            }
+            known.push(newer);
+        }
         let is_running = |old: &Value| matches!(old, Value::Closure(old) if self.frames.iter().any(|&it| self.function_of(it) == Some(old.function)));
         Ok(journal.iter().filter(|(_, old)| is_running(old)).map(|(global, _)| global.name.to_string()).collect())
     }

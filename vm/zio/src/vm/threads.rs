@@ -48,14 +48,14 @@ pub(crate) enum Patience {
     /// Until another thread acts. If none can, that is a deadlock.
     Endless,
     Until(Instant),
-    /// Until an interrupt.
-    Serving,
+    /// A timeout too long for the clock.
+    Ages,
 }
 
 impl Patience {
     pub(crate) fn millis(millis: f64) -> Patience {
         let duration = Duration::try_from_secs_f64(millis.max(0.0) / 1000.0).ok();
-        duration.and_then(|duration| Instant::now().checked_add(duration)).map_or(Patience::Serving, Patience::Until)
+        duration.and_then(|duration| Instant::now().checked_add(duration)).map_or(Patience::Ages, Patience::Until)
     }
 }
 
@@ -213,7 +213,7 @@ impl Vm {
             has_slept = true;
             match patience {
                 Patience::Until(end) => std::thread::park_timeout(end.saturating_duration_since(Instant::now())),
-                Patience::Endless | Patience::Serving => std::thread::park(),
+                Patience::Endless | Patience::Ages => std::thread::park(),
             }
         }
     }

@@ -68,15 +68,13 @@ fn a_broken_form_changes_nothing() {
 }
 
 #[test]
-fn a_program_that_has_ended_serves_until_it_is_interrupted() {
-    let mut context = started("(def x 1)");
-    let handle = context.handle();
-    let poster = std::thread::spawn(move || {
-        let result = post(&handle, "$(def x 2)").recv();
-        handle.interrupt();
-        result
+fn the_old_text_does_not_undo_a_reload_that_overtook_it() {
+    let (mut context, _) = context();
+    context.register("edit", |context, _| {
+        post(&context.handle(), "(defgeneric m [x]) (edit) $(defn g [] :new) $(defmethod m (x) :new)");
+        Ok(Value::Nil)
     });
-    context.serve();
-    assert_eq!(poster.join().unwrap(), Ok(Ok(Vec::new())));
-    assert_eq!(outcome(&mut context, "x"), "2");
+    let program = "(defgeneric m [x]) (edit) (defn g [] :old) (defmethod m (x) :old) (defmethod m ((x Nil)) :kept)
+                   [(g) (m 1) (m nil)]";
+    assert_eq!(context.eval_source(Path::new("main.zio"), program).unwrap(), "[:new :new :kept]");
 }
