@@ -18,7 +18,9 @@ pub(super) static TABLE: &[Builtin] = &[
     scoped("(prn x...)", "Writes a line in the pretty layout.", |vm, from, all| line(vm, from, all, Style::Pretty)),
     scoped("(pprint x)", "Writes x in the pretty layout.", |vm, from, all| line(vm, from, all, Style::Pretty)),
     scoped("(read-line)", "A line of input without its ending, or nil at the end.", |vm, from, _| {
-        Ok(vm.io(from, "read a line", |host| host.read_line())?.map_or(Value::Nil, |line| vm.heap.string(line)))
+        let line = vm.io(from, "read a line", |host| host.read_line());
+        vm.check_interrupt()?;
+        Ok(line?.map_or(Value::Nil, |line| vm.heap.string(line)))
     }),
     scoped("(slurp path)", "The text of a file.", |vm, from, a| {
         let path = a[0].str()?;

@@ -27,7 +27,7 @@ pub(super) static TABLE: &[Builtin] =
         native("(dec n)", "n minus one.", |_, a| subtract(a[0], Value::Int(1))),
         native("(sqrt n)", "The square root, as a Float.", |_, a| match a[0].float()? {
             n if n >= 0.0 && n.is_finite() => Ok(n.sqrt().into()),
-            n => Err(Fault::error(format!("sqrt needs a non-negative number that is not non-finite, got {n}"))),
+            n => Err(Fault::error(format!("sqrt needs a finite, non-negative number, got {n}"))),
         }),
         native("(abs n)", "The magnitude.", |_, a| match a[0] {
             Value::Int(n) => Ok(Value::Int(n.wrapping_abs())),

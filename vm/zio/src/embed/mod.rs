@@ -181,7 +181,8 @@ impl Context {
         let file = SourceFile::new(Path::new("<input>"), text);
         let (result, prompt) = self.run_forms(&file.read()?, self.embedding.prompt, &Some(file));
         self.embedding.prompt = prompt;
-        result
+        // An interrupt that came too late to be noticed must not end the next input instead.
+        self.check_interrupt().and(result)
     }
 
     fn attach(&mut self, name: &str, value: Inner) {

@@ -158,7 +158,7 @@ impl Vm {
         self.family.interrupts.load(Relaxed) != self.interrupts_seen
     }
 
-    pub(super) fn check_interrupt(&mut self) -> Outcome<()> {
+    pub(crate) fn check_interrupt(&mut self) -> Outcome<()> {
         if !self.is_interrupted() {
             return Ok(());
         }

@@ -88,6 +88,17 @@ fn an_interrupt_cannot_be_caught_but_cleanups_run() {
 }
 
 #[test]
+fn an_interrupt_is_used_up_by_the_input_that_it_came_during() {
+    let (mut context, _) = context();
+    context.register("interrupt", |context, _| {
+        context.handle().interrupt();
+        Ok(Value::Nil)
+    });
+    assert!(context.eval("(interrupt)").unwrap_err().is_interrupt());
+    assert_eq!(outcome(&mut context, "(recv! (chan) 1 :late)"), ":late");
+}
+
+#[test]
 fn dropping_a_context_stops_its_threads() {
     let (mut context, _) = context();
     let (alive, is_alive) = mpsc::channel::<()>();
