@@ -183,6 +183,12 @@ impl Vm {
             if has_slept {
                 sleepers.waiting.retain(|sleeper| sleeper.thread.id() != thread.id());
             }
+            // This comes first, or the interrupt could arrive as the catchable failure of a thread that it stopped.
+            if self.is_interrupted() || self.has_reload() {
+                drop(sleepers);
+                self.safe_point()?;
+                continue;
+            }
             if let Some(result) = attempt() {
                 sleepers.wake(|sleeper| sleeper.key == key);
                 return Ok(Some(result));
@@ -191,11 +197,6 @@ impl Vm {
                 return Err(
                     self.refuse(Error::new("capability-denied: cannot wait while expanding macros for analysis"))
                 );
-            }
-            if self.is_interrupted() || self.has_reload() {
-                drop(sleepers);
-                self.safe_point()?;
-                continue;
             }
             if matches!(patience, Patience::Until(end) if end <= Instant::now()) {
                 return Ok(None);
