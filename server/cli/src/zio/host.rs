@@ -1,7 +1,6 @@
 //! The real files and streams, with the output under the command's control.
 
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -54,27 +53,7 @@ impl IoHost for Host {
         self.streams().read_line()
     }
 
-    fn current_dir(&self) -> io::Result<PathBuf> {
-        RealHost.current_dir()
-    }
-
-    fn read_file(&self, path: &Path) -> io::Result<String> {
-        RealHost.read_file(path)
-    }
-
-    fn write_file(&self, path: &Path, text: &str) -> io::Result<()> {
-        RealHost.write_file(path, text)
-    }
-
-    fn file_exists(&self, path: &Path) -> io::Result<bool> {
-        RealHost.file_exists(path)
-    }
-
-    fn is_directory(&self, path: &Path) -> io::Result<bool> {
-        RealHost.is_directory(path)
-    }
-
-    fn canonicalize_path(&self, path: &Path) -> io::Result<PathBuf> {
-        RealHost.canonicalize_path(path)
+    fn files(&self) -> io::Result<&dyn IoHost> {
+        Ok(&RealHost)
     }
 }

@@ -2,7 +2,7 @@
 //! the session's.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use autolive_zio::{IoHost, RealHost};
@@ -47,23 +47,7 @@ impl IoHost for Host {
         script.file(path).map_or_else(|| RealHost.read_file(path), |file| Ok(file.text.to_string()))
     }
 
-    fn current_dir(&self) -> io::Result<PathBuf> {
-        RealHost.current_dir()
-    }
-
-    fn write_file(&self, path: &Path, text: &str) -> io::Result<()> {
-        RealHost.write_file(path, text)
-    }
-
-    fn file_exists(&self, path: &Path) -> io::Result<bool> {
-        RealHost.file_exists(path)
-    }
-
-    fn is_directory(&self, path: &Path) -> io::Result<bool> {
-        RealHost.is_directory(path)
-    }
-
-    fn canonicalize_path(&self, path: &Path) -> io::Result<PathBuf> {
-        RealHost.canonicalize_path(path)
+    fn files(&self) -> io::Result<&dyn IoHost> {
+        Ok(&RealHost)
     }
 }

@@ -23,28 +23,33 @@ pub trait IoHost: Send + Sync {
         refuse()
     }
 
+    /// The host that serves the file methods which this one leaves out.
+    fn files(&self) -> io::Result<&dyn IoHost> {
+        refuse()
+    }
+
     fn current_dir(&self) -> io::Result<PathBuf> {
-        refuse()
+        self.files()?.current_dir()
     }
 
-    fn read_file(&self, _path: &Path) -> io::Result<String> {
-        refuse()
+    fn read_file(&self, path: &Path) -> io::Result<String> {
+        self.files()?.read_file(path)
     }
 
-    fn write_file(&self, _path: &Path, _text: &str) -> io::Result<()> {
-        refuse()
+    fn write_file(&self, path: &Path, text: &str) -> io::Result<()> {
+        self.files()?.write_file(path, text)
     }
 
-    fn file_exists(&self, _path: &Path) -> io::Result<bool> {
-        refuse()
+    fn file_exists(&self, path: &Path) -> io::Result<bool> {
+        self.files()?.file_exists(path)
     }
 
-    fn is_directory(&self, _path: &Path) -> io::Result<bool> {
-        refuse()
+    fn is_directory(&self, path: &Path) -> io::Result<bool> {
+        self.files()?.is_directory(path)
     }
 
-    fn canonicalize_path(&self, _path: &Path) -> io::Result<PathBuf> {
-        refuse()
+    fn canonicalize_path(&self, path: &Path) -> io::Result<PathBuf> {
+        self.files()?.canonicalize_path(path)
     }
 }
 
