@@ -16,8 +16,10 @@ pub(crate) struct Document {
     pub version: i32,
     /// As the editor has it, line ends and all.
     pub text: String,
-    /// Whether the text may differ from what was last saved.
-    pub is_dirty: bool,
+    /// What was last saved, while the text may differ from that. The disk is no guide: the next save may be half written.
+    pub saved: Option<Content>,
+    /// Whether its save has been seen on disk, and the editor is yet to tell of it.
+    is_ahead: bool,
 }
 
 /// The editor's texts, in front of the disk.
@@ -121,8 +123,8 @@ impl Worker {
     pub(crate) fn open(&mut self, TextDocumentItem { uri, version, text, .. }: TextDocumentItem) {
         let Some(path) = path_of(&uri) else { return };
         self.hand_over(&path);
-        let is_dirty = path.is_absolute() && Content::text(&text) != Disk.read(&path);
-        self.documents.all().insert(path.clone(), Document { uri, version, text, is_dirty });
+        let saved = Some(Disk.read(&path)).filter(|saved| path.is_absolute() && *saved != Content::text(&text));
+        self.documents.all().insert(path.clone(), Document { uri, version, text, saved, is_ahead: false });
         self.workspace.set_open(&path, true);
         self.reload(std::slice::from_ref(&path));
         self.await_diagnostics(path);
@@ -137,8 +139,11 @@ impl Worker {
         };
         let mut documents = self.documents.all();
         let Some(document) = documents.get_mut(&path) else { return };
+        if path.is_absolute() {
+            document.saved.get_or_insert_with(|| Content::text(&document.text));
+        }
         content_changes.into_iter().for_each(|change| encoding.apply(&mut document.text, change));
-        (document.version, document.is_dirty) = (text_document.version, path.is_absolute());
+        (document.version, document.is_ahead) = (text_document.version, false);
         drop(documents);
         self.reload(std::slice::from_ref(&path));
         self.await_diagnostics(path);
@@ -146,9 +151,13 @@ impl Worker {
 
     pub(crate) fn save(&mut self, uri: &Uri, time: Instant) {
         let Some(path) = path_of(uri) else { return };
-        self.documents.all().get_mut(&path).into_iter().for_each(|document| document.is_dirty = false);
+        // One save is heard of twice, from the disk and from the editor, in either order. The first counts.
+        let is_news = self.documents.all().get_mut(&path).is_none_or(|document| {
+            document.saved = None;
+            !std::mem::take(&mut document.is_ahead)
+        });
         self.note_presence(&path);
-        self.note_save(&[path], time, true);
+        is_news.then(|| self.note_save(&[path], time, true));
     }
 
     pub(crate) fn close(&mut self, uri: &Uri) {
@@ -163,12 +172,17 @@ impl Worker {
     }
 
     pub(crate) fn saved_on_disk(&mut self, paths: &[PathBuf], time: Instant) {
+        let mut is_asked_for = false;
         for path in paths {
-            let differs = self.documents.read(path) != Disk.read(path);
-            self.documents.all().get_mut(path).into_iter().for_each(|document| document.is_dirty = differs);
+            if let Some(document) = self.documents.all().get_mut(path) {
+                let saved = Some(Disk.read(path)).filter(|saved| *saved != Content::text(&document.text));
+                let is_its_own = document.saved.is_some() && saved.is_none();
+                (document.saved, document.is_ahead) = (saved, document.is_ahead || is_its_own);
+                is_asked_for |= is_its_own;
+            }
             self.note_presence(path);
         }
         self.reload(paths);
-        self.note_save(paths, time, false);
+        self.note_save(paths, time, is_asked_for);
     }
 }

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use autolive_base::{Db, Files};
-use autolive_ide::{Disk, Report};
+use autolive_base::Db;
+use autolive_ide::Report;
 use autolive_live::{Event, Live, Options, Update};
 pub(crate) use board::{BoardState, end_of_line};
 use serde_json::json;
 use tower_lsp_server::ls_types::MessageType;
 
+use crate::documents::Document;
 use crate::outbox::{Outbox, Throttle, Topic};
 use crate::queue::Queue;
 use crate::worker::Worker;
@@ -27,8 +28,6 @@ pub(crate) struct Session {
     /// Tells its news from that of an earlier session.
     ticket: Arc<()>,
     save: Option<Save>,
-    /// Whether the last patch came of a change on disk that the editor has not told of. It may yet.
-    is_ahead: bool,
 }
 
 /// The files that have been saved, and are still to be built.
@@ -36,8 +35,8 @@ pub(crate) struct Session {
 struct Save {
     first: Instant,
     due: Instant,
-    /// Whether the editor has told of it.
-    is_told: bool,
+    /// Whether the user has saved, and so gets an answer even if nothing has changed.
+    is_asked_for: bool,
 }
 
 pub(crate) fn board_name(options: &Options) -> String {
@@ -138,9 +137,9 @@ impl Worker {
             outbox.announce(Topic::Session, json!({ "state": "starting", "board": board, "entry": entry }));
         };
         let live = Live::after(options.clone(), wait, move |event| reporter.report(event));
-        let save = Some(Save { first: Instant::now(), due: Instant::now(), is_told: true });
+        let save = Some(Save { first: Instant::now(), due: Instant::now(), is_asked_for: true });
         self.workspace.set_running(Some(options.project.entry.clone()));
-        self.session = Some(Session { options, live, board: BoardState::default(), ticket, save, is_ahead: false });
+        self.session = Some(Session { options, live, board: BoardState::default(), ticket, save });
         self.show_board(None);
     }
 
@@ -151,30 +150,28 @@ impl Worker {
         self.show_board(board.trap.map(|trap| trap.path));
     }
 
-    pub(crate) fn note_save(&mut self, paths: &[PathBuf], time: Instant, is_told: bool) {
+    pub(crate) fn note_save(&mut self, paths: &[PathBuf], time: Instant, is_asked_for: bool) {
         let Some(session) = &mut self.session else { return };
         let db = &self.workspace.project(&session.options.project.entry).db;
-        if !is_told || paths.iter().any(|path| db.known_file(path).is_some()) {
-            let Save { first, is_told: was_told, .. } =
-                session.save.unwrap_or(Save { first: time, due: time, is_told });
-            session.save = Some(Save { first, due: Instant::now() + TOGETHER, is_told: is_told || was_told });
+        if !is_asked_for || paths.iter().any(|path| db.known_file(path).is_some()) {
+            let Save { first, is_asked_for: was_asked_for, .. } =
+                session.save.unwrap_or(Save { first: time, due: time, is_asked_for });
+            session.save =
+                Some(Save { first, due: Instant::now() + TOGETHER, is_asked_for: is_asked_for || was_asked_for });
         }
     }
 
     /// Builds from saved text only, by putting that in the place of each unsaved document for the while.
     pub(crate) fn patch(&mut self) {
         let Some(session) = &mut self.session else { return };
-        let Some(Save { first, is_told, .. }) = session.save.take() else { return };
+        let Some(Save { first, is_asked_for, .. }) = session.save.take() else { return };
         let entry = session.options.project.entry.clone();
         let project = self.workspace.project(&entry);
-        let dirty: Vec<_> =
-            self.documents.all().iter().filter(|(_, it)| it.is_dirty).map(|(path, _)| path.clone()).collect();
-        let saved = dirty.iter().map(|path| (project.db.file(path), Disk.read(path))).collect();
+        let unsaved = |(path, document): (&PathBuf, &Document)| Some((path.clone(), document.saved.clone()?));
+        let unsaved: Vec<_> = self.documents.all().iter().filter_map(unsaved).collect();
+        let saved = unsaved.into_iter().map(|(path, saved)| (project.db.file(&path), saved)).collect();
         project.with_texts(saved, |project| {
-            // One save is heard of twice, from the disk and from the editor, in either order.
-            let (has_changed, was_ahead) = (project.has_changed(), session.is_ahead);
-            session.is_ahead = !is_told && (has_changed || was_ahead);
-            if has_changed || is_told && !was_ahead {
+            if is_asked_for || project.has_changed() {
                 let update = project.build(first);
                 let is_sound = matches!(update, Update::Built { .. });
                 session.live.send(update);

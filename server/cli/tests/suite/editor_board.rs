@@ -137,3 +137,18 @@ fn a_flood_of_output_is_thinned_and_can_be_patched_away() {
     client.edit("main.at", "print(1)", "print(2); sleep_ms(5)");
     client.wait_for(|message| message["params"]["text"] == "2");
 }
+
+#[test]
+fn each_of_many_quick_saves_gets_one_answer() {
+    let mut client = started();
+    for round in 0..300 {
+        client.save(
+            "main.at",
+            &PROGRAM.replace(
+                "n * gain.p",
+                &format!("n * gain.p + {}", if round % 3 == 2 { "x".into() } else { (round + 1).to_string() }),
+            ),
+        );
+        assert_eq!(client.outcome()["event"], if round % 3 == 2 { "rejected" } else { "patched" }, "in round {round}");
+    }
+}

@@ -223,7 +223,7 @@ impl Worker {
     /// What saving would do, at each declaration that differs, or at the top if one has only been removed.
     pub(crate) fn forecasts(&mut self, path: &Path) -> Vec<(TextRange, String)> {
         let mut changes = self.changes(path);
-        let is_dirty = self.documents.all().get(path).is_some_and(|document| document.is_dirty);
+        let is_dirty = self.documents.all().get(path).is_some_and(|document| document.saved.is_some());
         let Some(Session { board, .. }) = self.session_of(path) else { return Vec::new() };
         board.wants_forecast = true;
         let text = match &board.forecast {
