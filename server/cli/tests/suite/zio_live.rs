@@ -128,3 +128,16 @@ fn new_exports_and_modules_reach_those_that_import_them() {
         while client.output() != line {}
     }
 }
+
+#[test]
+fn a_macro_is_expanded_with_the_functions_and_imports_of_the_same_save() {
+    let main = "(defn helper [] 1)\n(defmacro m [] (helper))\n(defn tick [] (println (m)))\n(loop [] (tick) (recv! (chan) 5 nil) (recur))\n";
+    let mut client =
+        Client::live(&[("main.zio", main), ("more.zio", "(export quoted)\n(defmacro quoted [e] `'~e)\n")], "sim");
+    client.outcome();
+    client.edit("main.zio", "[] 1)", "[] 2)");
+    assert_eq!(client.outcome()["fragments"], json!(["main/helper", "main/tick"]));
+    while client.output() != "2" {}
+    client.edit("main.zio", "(defn tick [] (println (m)))", "(require :more)\n(defn tick [] (println (quoted (m))))");
+    while client.output() != "(m)" {}
+}

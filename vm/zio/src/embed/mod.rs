@@ -67,9 +67,8 @@ impl Handle {
         self.0.interrupt();
     }
 
-    /// Has the main thread run the forms at its next safe point, each in the scope that it had. All are read and
-    /// expanded first, so that a broken one changes nothing; if one raises, the globals defined so far are put back. A
-    /// file that has not been loaded is skipped.
+    /// Has the main thread run the forms at its next safe point, in order, each in the scope that it had. If one fails,
+    /// the globals defined so far are put back. A file that has not been loaded is skipped.
     ///
     /// `done` gets the names of the replaced functions whose old code is still running. It is dropped if the context
     /// ends first.

@@ -65,9 +65,6 @@ pub(crate) struct Form<'a> {
     tail: Tail,
 }
 
-/// Global macros whose definitions are expanded but have not run.
-pub(crate) type Staged = Vec<(Home, SmolStr, Arc<Macro>)>;
-
 pub(crate) type Expand = fn(&mut Expander, &Form) -> Expanded;
 
 pub(crate) struct Expander<'e> {
@@ -76,7 +73,8 @@ pub(crate) struct Expander<'e> {
     file: Option<Arc<SourceFile>>,
     pub(crate) scopes: Scopes,
     pub(crate) references: Vec<Reference>,
-    pub(crate) staged: Staged,
+    /// Global macros whose definitions are expanded but have not run.
+    staged: Vec<(Home, SmolStr, Arc<Macro>)>,
     pub(crate) notes: Notes,
     /// Whether to expand the body of a `module` now, for its notes, though a run does so form by form.
     pub(crate) enters_modules: bool,
@@ -275,16 +273,9 @@ impl<'e> Expander<'e> {
     }
 
     fn global_macro(&mut self, home: Home, name: &str) -> Result<Option<Arc<Macro>>, Failure> {
-        let staged = |home, name: &str| {
-            self.staged.iter().rfind(|staged| staged.0 == home && staged.1 == name).map(|staged| staged.2.clone())
-        };
-        match staged(home, name) {
-            None if home != Home::Core => {
-                // It may be imported from a place that has a newer one staged.
-                let found = self.environment.find_macro(home, name)?;
-                Ok(found.map(|known| staged(known.home, &known.name).unwrap_or(known)))
-            }
-            found => Ok(found),
+        match self.staged.iter().rfind(|staged| staged.0 == home && staged.1 == name) {
+            None if home != Home::Core => self.environment.find_macro(home, name),
+            staged => Ok(staged.map(|staged| staged.2.clone())),
         }
     }
 

@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 use super::eval::File;
 use super::{Fault, Global, Namespace, Outcome, Vm};
 use crate::code::Code;
-use crate::expand::{Failure, ModuleForm, Staged, Unit};
+use crate::expand::{Failure, ModuleForm, Unit};
 use crate::heap::Gc;
 use crate::source::SourceFile;
 use crate::value::Value;
@@ -78,32 +78,31 @@ impl Vm {
 
     /// Gives the names of the functions that were replaced, but whose old code still has a frame.
     fn run_again(&mut self, reloads: &[Reload]) -> Outcome<Vec<String>> {
-        // Later forms see the new macros of earlier ones, though nothing has run yet.
-        let (mut units, mut staged, mut selection) = (Vec::new(), Vec::new(), Selection::default());
-        let mut overtaken = Vec::new();
-        for reload in reloads {
-            let Some(mut namespace) = self.namespace_of_file(&reload.path) else { continue };
+        let (mut namespaces, mut selection, mut overtaken) = (Vec::new(), Selection::default(), Vec::new());
+        // Each form runs before the next is expanded, as in a file: a macro may call a function that has just changed.
+        let result: Outcome<()> = reloads.iter().try_for_each(|reload| {
+            let Some(mut namespace) = self.namespace_of_file(&reload.path) else { return Ok(()) };
             let source = SourceFile::new(&reload.path, &reload.text);
             let (forms, file) = (source.read()?, Some(source));
             self.select(&forms, &reload.forms, Ok(&mut namespace), &mut selection)?;
             for (code, namespace) in std::mem::take(&mut selection.forms) {
-                units.push((self.expand_again(&code, namespace, &file, &mut staged)?, namespace));
+                namespaces.push(namespace);
+                let unit = self.expand_again(&code, namespace, &file)?;
+                self.places.push(namespace);
+                let ran = self.run_unit(&unit, namespace, None);
+                self.places.pop();
+                ran?;
                 // Of several definitions of one name there is no telling which this is. Methods are all run again.
                 let namesakes = forms.iter().flat_map(Code::descendants).filter(|other| label(other) == label(&code));
                 if label(&code).is_some_and(|[head, _]| head == "defmethod" || namesakes.count() == 1) {
                     overtaken.push((&reload.path, Newer { code, file: file.clone(), namespace: namespace.id }));
                 }
             }
-        }
-        let result = units.iter().try_for_each(|(unit, namespace)| {
-            self.places.push(*namespace);
-            let result = self.run_unit(unit, *namespace, None);
-            self.places.pop();
-            result.map(drop)
+            Ok(())
         });
         // What a module that was loaded on the way has defined stays, since that module does.
         let mut journal = self.journal.replace(Vec::new()).unwrap_or_default();
-        journal.retain(|(global, _)| units.iter().any(|(_, namespace)| *namespace == global.namespace));
+        journal.retain(|(global, _)| namespaces.contains(&global.namespace));
         if let Err(fault) = result {
             journal.into_iter().rev().for_each(|(global, value)| self.restore(global, value));
             return Err(fault);
@@ -123,17 +122,9 @@ impl Vm {
         Ok(journal.iter().filter(|(_, old)| is_running(old)).map(|(global, _)| global.name.to_string()).collect())
     }
 
-    fn expand_again(
-        &mut self,
-        code: &Code,
-        namespace: Gc<Namespace>,
-        file: &File,
-        staged: &mut Staged,
-    ) -> Outcome<Unit> {
+    fn expand_again(&mut self, code: &Code, namespace: Gc<Namespace>, file: &File) -> Outcome<Unit> {
         self.expanding(namespace, file, code.site, |expander| {
-            expander.staged = std::mem::take(staged);
             let unit = expander.unit(code);
-            *staged = std::mem::take(&mut expander.staged);
             let failure = expander.notes.failures.first();
             failure.map_or(Ok(unit), |(site, failure, _)| Err(Failure { site: Some(*site), ..failure.clone() }))
         })
