@@ -13,13 +13,13 @@ pub(crate) fn check(mut project: Project, watch: bool, format: Format) -> Result
         return show(&terminal::keep(project).check(), format);
     }
     let (sender, saves) = mpsc::channel();
-    let mut watcher = Watcher::new(move |paths, _| _ = sender.send(paths))?;
+    let mut watcher = Watcher::new(move |save| _ = sender.send(save))?;
     loop {
         let reports = project.check();
         if !project.reload(&watcher.follow(&project.db)?) {
             show(&reports, format)?;
             project.renew_if_overgrown();
-            while !project.reload(&saves.recv()?) {}
+            while !project.reload(&saves.recv()?.paths()) {}
         }
     }
 }

@@ -4,20 +4,20 @@ mod console;
 mod plot;
 
 use std::io::{BufRead, IsTerminal};
-use std::path::PathBuf;
+
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::Instant;
 
 use anyhow::Result;
-use autolive_ide::{Project, Report, Watcher};
+use autolive_ide::{Project, Report, Save, Watcher};
 use autolive_live::{Event, Live, Options, Update};
 use console::Console;
 
 use crate::{Format, terminal};
 
 enum Input {
-    Saved(Vec<PathBuf>, Instant),
+    Saved(Save),
     Line(String),
     Quit(Result<()>),
 }
@@ -34,7 +34,7 @@ pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -
     let ((inputs, inbox), help) =
         (mpsc::channel(), if autolive_ide::is_zio(project.entry()) { SCRIPT_HELP } else { HELP });
     let (saves, signals) = (inputs.clone(), inputs.clone());
-    let mut watcher = Watcher::new(move |paths, time| _ = saves.send(Input::Saved(paths, time)))?;
+    let mut watcher = Watcher::new(move |save| _ = saves.send(Input::Saved(save)))?;
     ctrlc::set_handler(move || _ = signals.send(Input::Quit(Ok(()))))?;
     let is_interactive = format == Format::Human && std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
     let console = Arc::new(Console::default());
@@ -76,10 +76,13 @@ pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -
         }
         loop {
             match inbox.recv()? {
-                Input::Saved(paths, time) => {
-                    project.reload(&paths);
-                    saved = time;
-                    break;
+                Input::Saved(save) => {
+                    let paths = save.paths();
+                    if !paths.is_empty() {
+                        project.reload(&paths);
+                        saved = save.time;
+                        break;
+                    }
                 }
                 Input::Line(line) if matches!(line.trim(), "q" | "quit") => return Ok(true),
                 Input::Line(line) => match command(line.trim()) {

@@ -30,5 +30,5 @@ pub use cursor::Cursor;
 pub use project::{Disk, Project, Texts, is_source, normalise, sources};
 pub use report::{Place, Report};
 pub use search::Target;
-pub use watch::Watcher;
+pub use watch::{Save, Watcher};
 pub use workspace::Workspace;

@@ -2,21 +2,41 @@
 //!
 //! It watches folders, since editors save by renaming, and it waits for a save to be whole, since some truncate first.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use autolive_base::Database;
+use autolive_base::{Content, Database, Files};
 use notify::event::{AccessKind, AccessMode, CreateKind, ModifyKind};
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
+
+use crate::Disk;
 
 /// Files that are saved within this time of each other are saved together.
 const TOGETHER: Duration = Duration::from_millis(2);
 /// How long a file may look half saved before it is taken as it is.
 const UNFINISHED: Duration = Duration::from_millis(300);
+
+/// Files that were saved together, as they were when each was whole.
+pub struct Save {
+    files: Vec<(PathBuf, Content)>,
+    /// When the last was saved.
+    pub time: Instant,
+}
+
+impl Save {
+    /// Leaves out a file that has been touched since. It may be half written now, and another save will tell of it.
+    pub fn files(&self) -> impl Iterator<Item = &(PathBuf, Content)> {
+        self.files.iter().filter(|(path, content)| Disk.read(path) == *content)
+    }
+
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.files().map(|(path, _)| path.clone()).collect()
+    }
+}
 
 pub struct Watcher {
     inner: RecommendedWatcher,
@@ -26,8 +46,8 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// `saved` is called on another thread, with the paths and the time that the last was saved.
-    pub fn new(saved: impl Fn(Vec<PathBuf>, Instant) + Send + 'static) -> Result<Watcher> {
+    /// `saved` is called on another thread.
+    pub fn new(saved: impl Fn(Save) + Send + 'static) -> Result<Watcher> {
         let ((sender, events), paths) = (mpsc::channel(), Arc::<Mutex<HashSet<PathBuf>>>::default());
         let wanted = paths.clone();
         let forward = move |event: notify::Result<notify::Event>| {
@@ -50,9 +70,7 @@ impl Watcher {
             paths.into_iter().for_each(|path| _ = sender.send((path.clone(), is_open)));
         };
         let inner = notify::recommended_watcher(forward).context("cannot watch for changes")?;
-        std::thread::spawn(move || {
-            std::iter::from_fn(|| next_save(&events)).for_each(|(paths, time)| saved(paths, time))
-        });
+        std::thread::spawn(move || std::iter::from_fn(|| next_save(&events)).for_each(saved));
         Ok(Watcher { inner, folders: HashSet::new(), paths })
     }
 
@@ -90,23 +108,30 @@ impl Watcher {
     }
 }
 
-fn next_save(events: &Receiver<(PathBuf, bool)>) -> Option<(Vec<PathBuf>, Instant)> {
-    let (mut paths, mut open) = (BTreeSet::new(), HashSet::new());
+fn next_save(events: &Receiver<(PathBuf, bool)>) -> Option<Save> {
+    // A file has no content here while it is open.
+    let mut files = BTreeMap::new();
     let (mut event, start) = (events.recv().ok()?, Instant::now());
     loop {
         let ((path, is_open), time) = (event, Instant::now());
-        if is_open {
-            open.insert(path.clone())
-        } else {
-            open.remove(&path)
-        };
-        paths.insert(path);
-        let is_unfinished =
-            !open.is_empty() || paths.iter().any(|path| path.metadata().map_or(true, |found| found.len() == 0));
+        let content = (!is_open).then(|| Disk.read(&path));
+        files.insert(path, content);
+        let is_unfinished = files.iter().any(|(path, content)| match content {
+            None | Some(Content::Missing) => !path.is_dir(),
+            Some(Content::Text(text)) => text.is_empty(),
+            Some(Content::Unreadable(_)) => false,
+        });
         // A file that is written without pause must not put a patch off for ever.
         match events.recv_timeout(if is_unfinished { UNFINISHED } else { TOGETHER }) {
             Ok(next) if start.elapsed() < UNFINISHED * 10 => event = next,
-            late => return Some((paths.into_iter().chain(late.ok().map(|(path, _)| path)).collect(), time)),
+            late => {
+                files.extend(late.ok().map(|(path, _)| (path, None)));
+                let settle = |(path, content): (PathBuf, Option<Content>)| {
+                    let content = content.unwrap_or_else(|| Disk.read(&path));
+                    (path, content)
+                };
+                return Some(Save { files: files.into_iter().map(settle).collect(), time });
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use autolive_base::{Content, Files, TextSize};
-use autolive_ide::{Disk, Edit, normalise};
+use autolive_ide::{Disk, Edit, Save, normalise};
 use tower_lsp_server::ls_types::*;
 
 use crate::worker::Worker;
@@ -18,7 +18,7 @@ pub(crate) struct Document {
     pub text: String,
     /// What was last saved, while the text may differ from that. The disk is no guide: the next save may be half written.
     pub saved: Option<Content>,
-    /// Whether its save has been seen on disk, and the editor is yet to tell of it.
+    /// Whether the last save was seen on disk first. The editor may yet tell of it, and even of the edits before it.
     is_ahead: bool,
 }
 
@@ -143,7 +143,7 @@ impl Worker {
             document.saved.get_or_insert_with(|| Content::text(&document.text));
         }
         content_changes.into_iter().for_each(|change| encoding.apply(&mut document.text, change));
-        (document.version, document.is_ahead) = (text_document.version, false);
+        document.version = text_document.version;
         drop(documents);
         self.reload(std::slice::from_ref(&path));
         self.await_diagnostics(path);
@@ -153,8 +153,8 @@ impl Worker {
         let Some(path) = path_of(uri) else { return };
         // One save is heard of twice, from the disk and from the editor, in either order. The first counts.
         let is_news = self.documents.all().get_mut(&path).is_none_or(|document| {
-            document.saved = None;
-            !std::mem::take(&mut document.is_ahead)
+            let is_as_saved = document.saved.take().is_none_or(|saved| saved == Content::text(&document.text));
+            !(std::mem::take(&mut document.is_ahead) && is_as_saved)
         });
         self.note_presence(&path);
         is_news.then(|| self.note_save(&[path], time, true));
@@ -171,18 +171,22 @@ impl Worker {
         self.reload(&[path]);
     }
 
-    pub(crate) fn saved_on_disk(&mut self, paths: &[PathBuf], time: Instant) {
-        let mut is_asked_for = false;
-        for path in paths {
-            if let Some(document) = self.documents.all().get_mut(path) {
-                let saved = Some(Disk.read(path)).filter(|saved| *saved != Content::text(&document.text));
-                let is_its_own = document.saved.is_some() && saved.is_none();
-                (document.saved, document.is_ahead) = (saved, document.is_ahead || is_its_own);
-                is_asked_for |= is_its_own;
-            }
+    pub(crate) fn saved_on_disk(&mut self, save: &Save) {
+        let mut paths = Vec::new();
+        for (path, content) in save.files() {
             self.note_presence(path);
+            if let Some(document) = self.documents.all().get_mut(path) {
+                let text = Content::text(&document.text);
+                if content == document.saved.as_ref().unwrap_or(&text) {
+                    continue;
+                }
+                (document.saved, document.is_ahead) = ((*content != text).then(|| content.clone()), true);
+            }
+            paths.push(path.clone());
         }
-        self.reload(paths);
-        self.note_save(paths, time, is_asked_for);
+        if !paths.is_empty() {
+            self.reload(&paths);
+            self.note_save(&paths, save.time, false);
+        }
     }
 }

@@ -50,7 +50,7 @@ enum Chore {
 impl Worker {
     pub(crate) fn new(queue: Queue, outbox: Outbox) -> Worker {
         let (documents, own) = (Arc::<Documents>::default(), queue.clone());
-        let watcher = Watcher::new(move |paths, time| own.urge(move |worker| worker.saved_on_disk(&paths, time)));
+        let watcher = Watcher::new(move |save| own.urge(move |worker| worker.saved_on_disk(&save)));
         Worker {
             watcher: watcher.inspect_err(|error| outbox.show(MessageType::WARNING, format!("{error:#}"))).ok(),
             workspace: Workspace::new(documents.clone(), queue.interrupt.clone()),
