@@ -13,6 +13,6 @@ mod names;
 pub use decl::{Decl, declarations, parse};
 pub use diagnostics::{dependencies, file_diagnostics};
 pub use expansion::expand;
-pub use modules::{MAIN, files, imported_files, module_name};
+pub use modules::{MAIN, files, imported_files, libraries, module_name};
 
 type Name = smol_str::SmolStr;

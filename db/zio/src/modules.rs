@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use autolive_base::{Db, File, imports_first, join_paths};
+use autolive_zio::Library;
 use autolive_zio::analysis::Directive;
 
 use crate::Name;
@@ -31,13 +32,28 @@ pub(crate) fn module_path(name: &str) -> String {
     name.replace('.', "/") + ".zio"
 }
 
-/// One that is written out, in the file or in the global ones, comes before a file of that name.
+fn library_file(db: &dyn Db, library: Library) -> File {
+    db.builtin(&library.file_name(), library.text)
+}
+
+/// The modules that are part of the tool.
+pub fn libraries(db: &dyn Db) -> Vec<File> {
+    Library::all().map(|library| library_file(db, library)).collect()
+}
+
+/// The files whose definitions the file can see, itself first. A library is the same in every program.
+pub(crate) fn visible_files(db: &dyn Db, file: File) -> impl Iterator<Item = File> {
+    let globals = if file.is_builtin(db) { &[] } else { global_files(db) };
+    [file].into_iter().chain(globals.iter().copied().filter(move |&global| global != file))
+}
+
+/// One that is written out, in the file or in the global ones, comes before a library, and that before a file.
 pub(crate) fn find_module(db: &dyn Db, from: File, name: &Name) -> Option<Module> {
-    let mut near = [from].into_iter().chain(global_files(db).iter().copied());
-    let inline = near.find(|&file| table(db, file, Depth::Written).modules.contains(name));
+    let inline = visible_files(db, from).find(|&file| table(db, file, Depth::Written).modules.contains(name));
     let is_plain = !name.contains(['/', '\\']) && !name.split('.').any(str::is_empty);
-    let whole =
-        || Some(Module { file: is_plain.then(|| first_existing(db, &module_path(name)))??, inner: Name::default() });
+    let library = || Library::find(name).map(|library| library_file(db, library));
+    let file = || library().or_else(|| is_plain.then(|| first_existing(db, &module_path(name)))?);
+    let whole = || Some(Module { file: file()?, inner: Name::default() });
     inline.map(|file| Module { file, inner: name.clone() }).or_else(whole)
 }
 
@@ -57,11 +73,12 @@ pub(crate) fn global_files(db: &dyn Db) -> Vec<File> {
     imports_first(db.project().entry(db), loads).into_iter().rev().collect()
 }
 
+/// Libraries are left out: they need no check, and never change.
 #[salsa::tracked(returns(deref))]
 pub fn imported_files(db: &dyn Db, file: File) -> Vec<File> {
     let target = |directive: &Directive| match directive {
         Directive::Require { module, .. } => {
-            find_module(db, file, module).filter(|it| it.inner.is_empty()).map(|it| it.file)
+            find_module(db, file, module).filter(|it| it.inner.is_empty() && !it.file.is_builtin(db)).map(|it| it.file)
         }
         _ => loaded_file(db, directive),
     };

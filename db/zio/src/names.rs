@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Name;
 use crate::decl::{Decl, Scope, declarations};
-use crate::modules::{Module, find_module, global_files};
+use crate::modules::{Module, find_module, visible_files};
 
 /// Which definitions count.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -145,7 +145,7 @@ impl<'db> Resolver<'db> {
     /// The module around the scope, its file, and the global files, from the nearest.
     pub(crate) fn levels(&self) -> Vec<Module> {
         let (file, inner) = (self.scope.file(self.db), self.scope.module(self.db));
-        let files = [file].into_iter().chain(global_files(self.db).iter().copied().filter(|&global| global != file));
+        let files = visible_files(self.db, file);
         let own = (!inner.is_empty()).then(|| Module { file, inner: inner.clone() });
         own.into_iter().chain(files.map(|file| Module { file, inner: Name::default() })).collect()
     }

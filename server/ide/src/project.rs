@@ -175,9 +175,10 @@ impl Project {
         self.log_checks();
     }
 
-    /// A path in the library's folder means one of its files.
+    /// A path in the libraries' folder means one of their files.
     pub fn file(&self, path: &Path) -> File {
-        path.starts_with(autolive_base::BUILTIN).then(|| autolive_auto::library(&self.db));
+        path.starts_with(autolive_base::BUILTIN)
+            .then(|| (autolive_auto::library(&self.db), autolive_zio_db::libraries(&self.db)));
         self.db.file(path)
     }
 

@@ -51,7 +51,8 @@ fn widen(db: &dyn Db, target: &mut Target) -> Result<Vec<(File, Occurrence)>> {
         }
     }
     let is_builtin = target.definitions.iter().any(|(path, _)| path.starts_with(autolive_base::BUILTIN));
-    ensure!(!is_builtin, "`{}` is a part of Auto's library", target.name);
+    let language = if autolive_image::is_script(db) { "Zio" } else { "Auto" };
+    ensure!(!is_builtin, "`{}` is a part of {language}'s library", target.name);
     Ok(all)
 }
 

@@ -1,4 +1,4 @@
-//! Auto's library is part of the binary. So that an editor can show it, each file has a read-only copy in the cache.
+//! The libraries of Auto and Zio are part of the binary. So that an editor can show them, each file has a read-only copy in the cache.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -10,6 +10,7 @@ mod compile;
 mod embed;
 mod expand;
 mod heap;
+mod library;
 mod source;
 mod value;
 mod vm;
@@ -18,6 +19,7 @@ mod zos;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use embed::*;
+pub use library::Library;
 pub use vm::Vm as Context;
 
 /// Nothing that is guarded here is left half changed by a panic, so poisoning is ignored.

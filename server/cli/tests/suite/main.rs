@@ -28,4 +28,5 @@ mod watching;
 mod zio_check;
 mod zio_cli;
 mod zio_language;
+mod zio_libraries;
 mod zio_live;

@@ -121,6 +121,7 @@ fn a_hostile_macro_gives_a_diagnostic_touches_nothing_and_leaves_the_server_resp
         "(spit \"touched\" \"x\")",
         "(slurp \"main.zio\")",
         "(read-line)",
+        "(try (llm-complete \"hello\") (catch any 1))",
         "(load \"main.zio\")",
         "(deref (spawn (fn [] 1)))",
         "(recv! (chan))",

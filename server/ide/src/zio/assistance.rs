@@ -7,7 +7,7 @@ use autolive_base::{Db, Effort, File, Role, Span, SymbolKind, TextRange, TextSiz
 use autolive_syntax::Edit;
 use autolive_syntax::zio::{Kind, Node};
 use autolive_zio_db::index::{Summary, exports, in_scope, summary};
-use autolive_zio_db::{declarations, module_name, parse};
+use autolive_zio_db::{declarations, libraries, module_name, parse};
 
 use crate::Cursor;
 use crate::completion::{Completion, Completions, MOST_ITEMS};
@@ -124,7 +124,7 @@ fn modules<'db>(db: &'db dyn Db, from: File, strays: &[PathBuf]) -> Vec<(File, &
     let mut seen = HashSet::from([from, entry]);
     let files =
         autolive_image::files(db).iter().copied().chain(strays.iter().filter(is_near).map(|path| db.file(path)));
-    let named = files.filter(|&file| seen.insert(file)).map(|file| (file, module_name(db, file)));
+    let named = files.chain(libraries(db)).filter(|&file| seen.insert(file)).map(|file| (file, module_name(db, file)));
     named.filter(|(_, name)| crate::language::is_name(name, true)).collect()
 }
 

@@ -67,6 +67,7 @@ fn describe(vm: &Vm, from: Gc<Namespace>, name: &SmolStr) -> Outcome<Description
     let (value, source) = match vm.meaning(from, name)? {
         Some(Meaning::Builtin(builtin)) => return Ok(of_builtin(builtin)),
         Some(Meaning::Global(global)) => (global.known_value(), global.source.borrow().clone()),
+        Some(Meaning::Attached(_)) if let Some(builtin) = super::find_attached(name) => return Ok(of_builtin(builtin)),
         Some(Meaning::Attached(value)) => (Some(value), None),
         Some(Meaning::Alias(_)) => (None, None),
         None => return Err(Fault::named("symbol-not-found", format!("symbol not found: {name}"))),

@@ -4,6 +4,7 @@
 //! Those that call functions are written in Zio, so that their calls are ordinary frames. Names that start with `%`
 //! are for such code alone.
 
+mod attached;
 mod code;
 mod conditions;
 mod definitions;
@@ -23,6 +24,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::objects::class_name;
+use crate::Error;
 use crate::analysis::{BuiltinKind, Params};
 use crate::code::{Home, Site};
 use crate::expand::{self, Expand, Rewrite};
@@ -53,6 +55,8 @@ pub(crate) enum Body {
     /// The source of a function; and of a generic function's standard behaviour.
     Zio(&'static str),
     Generic(&'static str),
+    /// A function that the embedder registers under this name. Until then, a call is denied.
+    Attached,
     Class(BuiltinClass),
     /// A special form whose name cannot be shadowed, and one whose name can.
     Reserved(Expand),
@@ -82,6 +86,10 @@ constructors! {
     rules: Rules(&'static str);
 }
 
+const fn attached(signature: &'static str, doc: &'static str) -> Builtin {
+    Builtin::new(signature, doc, Body::Attached)
+}
+
 fn all() -> impl Iterator<Item = &'static Builtin> {
     let tables = [
         numbers::TABLE,
@@ -98,6 +106,7 @@ fn all() -> impl Iterator<Item = &'static Builtin> {
         objects::CLASSES,
         definitions::TABLE,
         threads::TABLE,
+        attached::TABLE,
     ];
     tables.into_iter().chain(expand::TABLES).flatten()
 }
@@ -110,6 +119,11 @@ pub(crate) fn find(name: &str) -> Option<&'static Builtin> {
     static INDEX: LazyLock<FxHashMap<&str, &Builtin>> =
         LazyLock::new(|| all().map(|builtin| (builtin.name, builtin)).collect());
     INDEX.get(name).copied()
+}
+
+/// The entry that declares a function for the embedder to attach.
+pub(crate) fn find_attached(name: &str) -> Option<&'static Builtin> {
+    find(name).filter(|builtin| matches!(builtin.body, Body::Attached))
 }
 
 impl Builtin {
@@ -160,7 +174,9 @@ impl Builtin {
 
     pub(crate) fn kind(&self) -> BuiltinKind {
         match self.body {
-            Body::Native(_) | Body::Scoped(_) | Body::Zio(_) | Body::Generic(_) => BuiltinKind::Function,
+            Body::Native(_) | Body::Scoped(_) | Body::Zio(_) | Body::Generic(_) | Body::Attached => {
+                BuiltinKind::Function
+            }
             Body::Class(_) => BuiltinKind::Class,
             Body::Reserved(_) | Body::Special(_) => BuiltinKind::SpecialForm,
             Body::Rewrite(_) | Body::Rules(_) => BuiltinKind::Macro,
@@ -199,6 +215,11 @@ impl Vm {
             }
             Body::Class(which) => Value::Class(self.builtin_class(which)),
             _ if namespace != self.world.core => self.builtin(builtin.name)?,
+            Body::Attached => {
+                let denial = format!("capability-denied: {} is not available here", builtin.name);
+                let deny = move |vm: &mut Vm, _: &[Value]| Err(vm.refuse(Error::new(&denial)));
+                Value::Extern(self.heap.add(Extern::shared(builtin.name, deny)))
+            }
             Body::Zio(source) => self.compile_builtin(builtin, source)?,
             Body::Generic(source) => {
                 let fallback = self.compile_builtin(builtin, source)?;

@@ -16,6 +16,7 @@ pub use self::error::{Call, Error, Location};
 pub use self::host::{BufferHost, IoHost, RealHost};
 pub use self::loader::{FileLoader, ModuleLoader};
 use crate::Context;
+use crate::builtins::{self, Builtin};
 use crate::heap::{Gc, Marker, Trace};
 use crate::source::SourceFile;
 use crate::value::{Condition, Extern, Value as Inner};
@@ -133,12 +134,15 @@ impl Context {
     }
 
     /// Adds a native function in the same way. A thread that the program spawns calls it with a context of its own.
+    /// If the table of builtins declares the name, calls are held to the signature there.
     pub fn register(
         &mut self,
         name: &str,
         function: impl Fn(&mut Context, &[Value]) -> Result<Value, Error> + Send + Sync + 'static,
     ) {
+        let limits = builtins::find_attached(name).map_or((0, None), Builtin::limits);
         let function = self.heap.add(Extern::shared(name, move |vm, arguments| {
+            Fault::check_count(limits, arguments.len())?;
             let arguments = arguments.iter().map(|&argument| vm.copy_out(argument)).collect::<Outcome<Vec<_>>>()?;
             let result = vm.lend(|context| function(context, &arguments))??;
             vm.copy_in(&result)

@@ -37,6 +37,8 @@ pub(crate) enum Role {
     /// The root of a `sandbox-eval`.
     Sandbox,
     Module,
+    /// A module that ships with the tool.
+    Library,
     Package,
     /// Holds the definitions of one top-level form, in analysis.
     Origin,
@@ -161,6 +163,10 @@ impl Namespace {
         if self.role == Role::Core { Home::Core } else { Home::User(self.id) }
     }
 
+    pub(super) fn is_module(&self) -> bool {
+        matches!(self.role, Role::Module | Role::Library)
+    }
+
     /// The global that it defines itself.
     pub(crate) fn own(&self, name: &str) -> Option<Gc<Global>> {
         self.table.borrow().globals.get(name).copied().filter(|global| global.is_own.get())
@@ -204,7 +210,15 @@ impl Gc<Namespace> {
 
     /// This, and the global scope if this is a module inside it.
     pub(crate) fn scopes(self) -> impl Iterator<Item = Gc<Namespace>> {
-        [self].into_iter().chain(self.root.filter(|_| self.role == Role::Module))
+        [self].into_iter().chain(self.root.filter(|_| self.is_module()))
+    }
+
+    /// The scopes in which to look for the name. A library must not notice that the program has redefined a builtin,
+    /// unless that is one to be attached, for which the program may supply its own.
+    fn scopes_for(self, name: &str) -> impl Iterator<Item = Gc<Namespace>> {
+        let is_fixed =
+            self.role == Role::Library && builtins::find(name).is_some() && builtins::find_attached(name).is_none();
+        self.scopes().filter(move |&scope| scope.role != Role::Core && (scope == self || !is_fixed))
     }
 }
 
@@ -255,7 +269,7 @@ impl Vm {
     }
 
     pub(crate) fn meaning(&self, namespace: Gc<Namespace>, name: &str) -> Outcome<Option<Meaning>> {
-        for scope in namespace.scopes().filter(|scope| scope.role != Role::Core) {
+        for scope in namespace.scopes_for(name) {
             if let Some(meaning) = scope.look_up(name)? {
                 return Ok(Some(meaning));
             }

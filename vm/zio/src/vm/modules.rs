@@ -13,7 +13,7 @@ use crate::expand::ModuleForm;
 use crate::heap::Gc;
 use crate::source::SourceFile;
 use crate::value::Value;
-use crate::{Error, IoHost, ModuleLoader};
+use crate::{Error, IoHost, Library, ModuleLoader};
 
 impl Vm {
     /// The host, if code in the namespace may use it for `action`.
@@ -100,7 +100,7 @@ impl Vm {
     }
 
     pub(crate) fn export<'a>(&mut self, module: Gc<Namespace>, names: impl IntoIterator<Item = &'a SmolStr>) {
-        for name in names.into_iter().filter(|name| module.role == Role::Module && !module.exports(name)) {
+        for name in names.into_iter().filter(|name| module.is_module() && !module.exports(name)) {
             module.table.borrow_mut().exports.push(name.clone());
         }
     }
@@ -113,9 +113,12 @@ impl Vm {
         }
         let action = format!("load module {name}");
         let host = self.host(from, &action)?;
-        let found = self.loader(&action)?.find(&*host, name)?;
+        let (role, found) = match Library::find(name) {
+            Some(library) => (Role::Library, Some((library.path(), library.text.to_owned()))),
+            None => (Role::Module, self.loader(&action)?.find(&*host, name)?),
+        };
         let (path, text) = found.ok_or_else(|| Fault::error(format!("module not found: {name}")))?;
-        let module = self.new_namespace(name, Role::Module, Some(from.root()));
+        let module = self.new_namespace(name, role, Some(from.root()));
         self.loading.push(module);
         let result = self.run_text(&path, &text, module);
         self.loading.pop();

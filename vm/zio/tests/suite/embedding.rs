@@ -48,6 +48,19 @@ fn native_functions_call_back_and_fail() {
 }
 
 #[test]
+fn a_declared_function_is_denied_until_it_is_attached() {
+    let (mut context, host) = context();
+    context.eval("(defn ask [] (embed 7)) (help 'embed)").unwrap();
+    let help = host.take_output();
+    assert_eq!(outcome(&mut context, "(ask)"), "capability-denied: embed is not available here");
+    context.register("embed", |_, arguments| Ok(arguments[0].clone()));
+    assert_eq!(outcome(&mut context, "(help 'embed) (ask)"), "7");
+    assert!(help.starts_with("(embed texts)\n") && host.take_output() == help);
+    assert_eq!(outcome(&mut context, "(embed)"), "wrong argument count: expected 1, got 0");
+    assert!(outcome(&mut context, "(sandbox-eval '(embed 7) {} 999)").starts_with("capability-denied:"));
+}
+
+#[test]
 fn a_value_lives_while_it_is_held_and_only_in_its_context() {
     let ((mut first, _), (mut second, _)) = (context(), context());
     let function = first.eval("(def x 1) (let [kept (str \"kept\")] (fn [] kept))").unwrap();
