@@ -34,3 +34,12 @@ impl Parse {
         Node::root(&self.tree)
     }
 }
+
+/// Whether a program could define something with that name.
+pub fn is_name(text: &str) -> bool {
+    let declaration = parse(&format!("let {text} = 0"));
+    let written = declaration.root().nodes().next().and_then(|binding| binding.token(Kind::Ident));
+    declaration.errors.is_empty()
+        && written.is_some_and(|written| written.text == text)
+        && !matches!(text, "self" | "Self" | "_")
+}

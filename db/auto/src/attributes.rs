@@ -7,7 +7,8 @@ use autolive_vm::service::Service;
 use rustc_hash::FxHashSet;
 
 use crate::decl::{Decl, Place};
-use crate::items::own_instance;
+use crate::items::{own_instance, result_type, signature};
+use crate::kernels::{auto_type, host_signature, is_host};
 use crate::program::implicit_main;
 use crate::unit::{Build, Part, Unit, optimised};
 
@@ -18,7 +19,15 @@ pub(crate) fn check<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Option<Diagnostic<
     let is_main = name == "main" && implicit_main(db).is_some_and(|main| main.decl(db) == decl);
     let (is_run, is_linked) = (is_main || has_any(&["test", "on_fault"]), has_any(&["import", "export", "interrupt"]));
     let (code, problem) = match () {
-        () if !is_run && !is_linked => return None,
+        () if has_any(&["host"]) && !is_host(db, decl) => (
+            Code::Attribute,
+            "is called by kernels, so it must be at the top level, outside any `#if`, with no namesake",
+        ),
+        () if has_any(&["host"]) && !fits_kernels(db, decl) => (
+            Code::Attribute,
+            "is called by kernels, so its types must be written as `i64`, `double` or `bool`, or for a parameter `[]double`",
+        ),
+        () if !is_run && !is_linked && !has_any(&["host"]) => return None,
         () if is_run && (function.receiver.is_some() || !function.params.is_empty()) => {
             (Code::Arguments, "is run with no arguments, so it can have no parameters")
         }
@@ -33,6 +42,13 @@ pub(crate) fn check<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Option<Diagnostic<
         () => return None,
     };
     Some(Diagnostic::new(code, decl.place(), format!("`{name}` {problem}")))
+}
+
+fn fits_kernels<'db>(db: &'db dyn Db, host: Decl<'db>) -> bool {
+    let own = own_instance(db, host);
+    let types = signature(db, own).params.iter().map(|param| param.ty).chain([result_type(db, own)]);
+    host_signature(db, host)
+        .is_some_and(|it| types.eq(it.params.into_iter().chain([it.result]).map(|ty| auto_type(db, ty))))
 }
 
 /// It may break into the allocator or the loader, so it can use neither. Letting go of a value is harmless as long as

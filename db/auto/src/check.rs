@@ -229,7 +229,15 @@ impl<'db> Checker<'db> {
                 None if hir.shape.has_attribute("import") => {
                     this.unsupplied_import(&params, result.unwrap_or(Ty::Void))
                 }
-                None => this.node(Op::Block(Vec::new()), Ty::Never, NodeId::NAME),
+                None => {
+                    let reached =
+                        this.decl.kernel(db).and_then(|kernel| crate::kernels::eligibility(db, kernel).as_ref().ok());
+                    reached
+                        .into_iter()
+                        .flatten()
+                        .for_each(|&host| this.note_use(items::own_instance(db, host), NodeId::NAME));
+                    this.node(Op::Block(Vec::new()), Ty::Never, NodeId::NAME)
+                }
             };
             (params, code)
         });

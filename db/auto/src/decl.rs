@@ -10,6 +10,7 @@ use autolive_base::{Content, Db, File, Hashed, Span, TextRange, TextSize};
 use autolive_syntax::{SyntaxError, Tree, auto};
 
 use crate::hir::{self, Hir, Name, NodeId, Shape};
+use crate::kernels;
 
 /// Known by its file, parent, kind, name, and position among namesakes.
 #[salsa::tracked(debug)]
@@ -77,9 +78,17 @@ pub(crate) struct Lowered<'db> {
     pub member_ranges: Vec<TextRange>,
 }
 
+/// What [`parse`] reads. For a Zio file, that is the declarations of its functions.
+pub fn source_text(db: &dyn Db, file: File) -> &str {
+    if file.is_zio(db) { kernels::declarations_text(db, file) } else { file.text(db) }
+}
+
 #[salsa::tracked(no_eq)]
 pub fn parse(db: &dyn Db, file: File) -> auto::Parse {
     db.stop_if_interrupted();
+    if file.is_zio(db) {
+        return auto::parse(source_text(db, file));
+    }
     let Content::Text(text) = file.content(db) else { return auto::parse("") };
     let mut last = file.last_parse(db).lock().unwrap_or_else(PoisonError::into_inner);
     let parse = last.take().map_or_else(|| auto::parse(text), |(old_text, old)| auto::reparse(&old, &old_text, text));
@@ -172,7 +181,10 @@ impl<'db> Place<'db> {
         (self.decl.ranges(db).get(self.node.0 as usize).copied().unwrap_or_default(), start)
     }
 
-    pub fn span(self, db: &dyn Db) -> Span {
+    pub fn span(self, db: &'db dyn Db) -> Span {
+        if self.decl.file(db).is_zio(db) {
+            return kernels::span(db, self);
+        }
         let (range, start) = self.in_decl(db);
         Span { file: self.decl.file(db), range: range + start }
     }

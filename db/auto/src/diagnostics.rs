@@ -106,7 +106,7 @@ fn check_import<'db>(
             let diagnostic =
                 found.push_mut(Diagnostic::new(Code::Import, place, format!("cannot find the module `{path}`")));
             let stem = stem.file_name().unwrap_or_default().display();
-            diagnostic.help(format!("it would be the file `{stem}.at` or `{stem}/mod.at`"));
+            diagnostic.help(format!("it would be the file `{stem}.at`, `{stem}/mod.at` or `{stem}.zio`"));
             return;
         }
         Err(ImportError::Both(plain, nested)) => {
@@ -144,7 +144,8 @@ fn check_import<'db>(
 }
 
 pub(crate) fn private<'db>(db: &'db dyn Db, decl: Decl<'db>, place: Place<'db>) -> Diagnostic<Place<'db>> {
-    let message = format!("`{}` is not marked `pub` in `{}`", decl.name(db), module_name(db, decl.file(db)));
+    let lack = if decl.kernel(db).is_some() { "exported from" } else { "marked `pub` in" };
+    let message = format!("`{}` is not {lack} `{}`", decl.name(db), module_name(db, decl.file(db)));
     let mut diagnostic = Diagnostic::new(Code::Private, place, message);
     diagnostic.label(decl.place(), "it is declared here");
     diagnostic

@@ -72,7 +72,8 @@ fn resolve(db: &dyn Db, from: File, path: &[Name]) -> Result<File, ImportError> 
             (false, false) => {}
         }
     }
-    prelude::builtin_module(db, path).ok_or_else(|| ImportError::Missing(stems.swap_remove(0)))
+    let in_zio = || stems.iter().map(|stem| db.file(&stem.with_extension("zio"))).find(|file| file.exists(db));
+    prelude::builtin_module(db, path).or_else(in_zio).ok_or_else(|| ImportError::Missing(stems.swap_remove(0)))
 }
 
 #[salsa::tracked(returns(deref))]

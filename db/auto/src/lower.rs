@@ -99,6 +99,9 @@ enum Held {
 }
 
 pub(crate) fn unit<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Draft<Unit<'db>> {
+    if let Part::Kernel(function) = *unit.part(db) {
+        return crate::kernels::lower(db, function, build).unwrap_or_else(|| Draft::of(&broken(unit)));
+    }
     let nothing = Body::default();
     let instance = match *unit.part(db) {
         Part::Function(instance) | Part::Closure(instance, _) | Part::Setup(instance) | Part::Step(instance) => {
@@ -114,6 +117,9 @@ pub(crate) fn unit<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Draft
     }
     let mut this = Lowerer::new(db, unit, build, instance, body);
     match (unit.part(db), instance) {
+        (Part::Function(_), Some(instance)) if let Some(kernel) = instance.decl(db).kernel(db) => {
+            this.kernel_call(kernel)
+        }
         (Part::Function(_), Some(instance)) => this.function(instance),
         (&Part::Closure(_, routine), _) => this.closure_code(routine),
         (Part::Setup(_), _) => this.setup(),
@@ -126,7 +132,7 @@ pub(crate) fn unit<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Draft
         (&Part::Glue(glue, ty), _) => this.glue(glue, ty),
         (&Part::Boxed(ty, _), _) => this.clone_boxed(ty),
         (&Part::Default(default), _) => this.fill_with(default),
-        (Part::Variable(_) | Part::Function(_), _) => {}
+        (Part::Variable(_) | Part::Function(_) | Part::Kernel(_), _) => {}
     }
     this.code.finish()
 }
@@ -236,6 +242,20 @@ impl<'a, 'db> Lowerer<'a, 'db> {
             self.poll();
         }
         self.leave(routine.code);
+    }
+
+    /// A kernel takes its arguments as they are. A buffer that it gives back is one of those, and so only borrowed.
+    fn kernel_call(&mut self, kernel: autolive_zio_db::Function<'db>) {
+        let (db, routine) = (self.db, &self.body.routines[0]);
+        self.begin(routine.result);
+        let params = routine.params.iter().filter_map(|&local| self.body[local].ty.scalar(db));
+        let arguments = params.map(|scalar| self.code.param(scalar.ty)).collect();
+        let mut result =
+            self.code.call(self.unit(Part::Kernel(kernel)), arguments, routine.result.scalar(db).map(|it| it.ty));
+        if routine.result.is_counted(db) {
+            result = Some(self.library_value("share_slice", &[Ty::Double], Vec::from_iter(result)));
+        }
+        self.code.ret(result);
     }
 
     /// A safe point. Where there are interrupts every build has them, since a loop must see what those change, and

@@ -1,11 +1,11 @@
 //! The pieces of a program that can be linked: code, and variables.
 
-use autolive_base::{Db, Hash};
+use autolive_base::{Db, Hash, Span};
 use autolive_ir::image::{Id, Initialiser};
 use autolive_ir::{Draft, Fragment};
 
 use crate::behaviour::modes;
-use crate::decl::{Decl, DeclKind, Place};
+use crate::decl::{Decl, DeclKind};
 use crate::hir::{Name, NodeId};
 use crate::items::{own_instance, result_type, signature, target, value_type};
 use crate::ty::{Instance, Ty};
@@ -31,6 +31,8 @@ pub enum Part<'db> {
     /// Also a file's top-level code, a default, or an initialiser as a function that gives its value.
     Function(Instance<'db>),
     Closure(Instance<'db>, usize),
+    /// A function that is written in Zio. Auto calls it through the declaration that stands for it.
+    Kernel(autolive_zio_db::Function<'db>),
     /// A named function, called as a closure is.
     Adapter(Instance<'db>),
     Glue(Glue, Ty<'db>),
@@ -112,6 +114,7 @@ pub fn code<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Fragment<Uni
                 if function.decl(db).shape(db).has_attribute("outline") { 0 } else { library }
             }
             Part::Glue(..) => library,
+            Part::Function(function) if function.decl(db).kernel(db).is_some() => usize::MAX,
             // A recursive function would spend the whole allowance on copies of itself.
             _ if callee == unit && build == Build::Small => 0,
             _ => declared,
@@ -140,6 +143,7 @@ pub fn interface_hash<'db>(db: &'db dyn Db, unit: Unit<'db>) -> Hash {
             Hash::of(&(modes(db, instance), Vec::from_iter(types.map(|ty| ty.fingerprint(db)))))
         }
         &Part::Closure(instance, routine) => lower::closure_interface(db, instance, routine),
+        Part::Kernel(function) => Hash::of(&function.declared(db).as_ref().and_then(|it| it.signature())),
         Part::Glue(_, ty) => ty.fingerprint(db),
         Part::Boxed(ty, spec) => Hash::of(&[ty, spec].map(|ty| ty.fingerprint(db))),
         &Part::Default(default) => result_type(db, default).fingerprint(db),
@@ -163,7 +167,9 @@ impl<'db> Unit<'db> {
             Part::Test(test) => format!("(test {})", test.qualified_name(db)),
             Part::Setup(owner) => format!("{}.(set-up)", module(owner)),
             Part::Step(owner) => format!("{}.loop", module(owner)),
+            Part::Function(instance) if instance.decl(db).kernel(db).is_some() => format!("{}.(call)", name(instance)),
             Part::Function(instance) => name(instance),
+            Part::Kernel(function) => function.qualified_name(db).replacen('/', ".", 1),
             Part::Closure(instance, routine) => format!("{}.(closure {routine})", name(instance)),
             Part::Adapter(instance) => format!("{}.(value)", name(instance)),
             Part::Glue(glue, ty) => format!("{}.({})", ty.qualified(db), glue.name()),
@@ -180,12 +186,12 @@ impl<'db> Unit<'db> {
         if let Part::Variable(variable) = self.part(db) { Some(variable) } else { None }
     }
 
-    /// The declaration whose text the code comes from, if a program's author wrote it.
+    /// The declaration whose text the code comes from, if a program's author wrote it in Auto.
     pub fn decl(self, db: &'db dyn Db) -> Option<Decl<'db>> {
         let decl = match self.part(db) {
             Part::Entry | Part::Fault | Part::Test(_) | Part::Adapter(_) => return None,
-            Part::Glue(..) | Part::Boxed(..) | Part::Default(_) => return None,
-            Part::Function(instance) if instance.forwards(db) => return None,
+            Part::Glue(..) | Part::Boxed(..) | Part::Default(_) | Part::Kernel(_) => return None,
+            Part::Function(instance) if instance.forwards(db) || instance.decl(db).kernel(db).is_some() => return None,
             Part::Setup(instance) | Part::Step(instance) | Part::Function(instance) | Part::Closure(instance, _) => {
                 instance.decl(db)
             }
@@ -200,8 +206,15 @@ impl<'db> Unit<'db> {
         function.decl(db).is_builtin(db) && matches!(function.decl(db).name(db).as_str(), "free" | "destroy")
     }
 
-    pub fn place(self, db: &'db dyn Db, node: u32) -> Option<Place<'db>> {
-        Some(self.decl(db)?.at(NodeId(node)))
+    pub fn is_authored(self, db: &'db dyn Db) -> bool {
+        self.decl(db).is_some() || matches!(self.part(db), Part::Kernel(_))
+    }
+
+    pub fn span(self, db: &'db dyn Db, node: u32) -> Option<Span> {
+        match self.part(db) {
+            Part::Kernel(function) => Some(function.span(db, node as usize)),
+            _ => Some(self.decl(db)?.at(NodeId(node)).span(db)),
+        }
     }
 }
 

@@ -145,6 +145,7 @@ codes! {
     Attribute = "E029",
     Form = "E030",
     Expansion = "E031",
+    Kernel = "E032",
     UnusedName = "W001",
     UnusedImport = "W002",
     Unreachable = "W003",
@@ -152,6 +153,7 @@ codes! {
     VariantsLeftOut = "W005",
     Private = "W006",
     PerhapsUnbound = "W007",
+    NotKernel = "W008",
 }
 
 impl Code {

@@ -11,7 +11,7 @@ pub use diagnostic::{Code, Diagnostic, Fix, Label, Severity, Span, file_problems
 pub use hash::{Hash, Hashed};
 pub use index::{Effort, Occurrence, Outline, Role, SymbolKind, touches};
 pub use line_index::{LineCol, LineIndex, TextRange, TextSize};
-pub use spelling::closest;
+pub use spelling::{auto_spelling, closest};
 
 /// The files that the start leads to, each after those that it imports. The start is last.
 pub fn imports_first<I: Iterator<Item = File>>(start: File, imports: impl Fn(File) -> I) -> Vec<File> {

@@ -16,3 +16,8 @@ pub fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         near.filter(|_| name.len() <= 200).map(|candidate| (distance(candidate), candidate)).min()?;
     (distance <= limit && distance < name.chars().count()).then_some(best)
 }
+
+/// What Auto calls a name of Zio's. Any of its own stays the same.
+pub fn auto_spelling(name: &str) -> std::borrow::Cow<'_, str> {
+    if name.contains('-') { name.replace('-', "_").into() } else { name.into() }
+}

@@ -37,7 +37,7 @@ fn ensure_sound(db: &dyn Db) -> Result<(), Vec<Diagnostic>> {
             "a Zio program runs on the host, and has no code for a board",
         )]);
     }
-    let diagnostics = crate::check(db);
+    let diagnostics = crate::check_program(db);
     if diagnostics.iter().any(Diagnostic::is_error) { Err(diagnostics) } else { Ok(()) }
 }
 
@@ -154,7 +154,7 @@ fn initialisation_order<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build, out
 /// For code that the checker gave up on without saying why.
 fn unexplained<'db>(db: &'db dyn Db, unit: Unit<'db>) -> Diagnostic {
     let start = Span { file: db.project().entry(db), range: TextRange::default() };
-    let place = unit.place(db, 0).map_or(start, |place| place.span(db));
+    let place = unit.span(db, 0).unwrap_or(start);
     let mut diagnostic =
         Diagnostic::new(Problem::Cycle, place, format!("the types in `{}` cannot be worked out", unit.name(db)));
     diagnostic.help("write out the types of what it uses");
@@ -202,7 +202,7 @@ fn to_piece<'db>(db: &'db dyn Db, unit: Unit<'db>, fragment: &Fragment<Unit<'db>
 fn to_code<'db>(db: &'db dyn Db, unit: Unit<'db>, fragment: &Fragment<Unit<'db>>) -> Code {
     let symbols: Vec<_> = fragment.symbols.iter().map(|symbol| symbol.map(&mut |&unit| id(db, unit).clone())).collect();
     let (hash, bytecode) = (Hash::of(&(&fragment.code, &symbols)), fragment.code.clone());
-    Code { id: id(db, unit).clone(), hash, bytecode, symbols, is_authored: unit.decl(db).is_some(), holder: None }
+    Code { id: id(db, unit).clone(), hash, bytecode, symbols, is_authored: unit.is_authored(db), holder: None }
 }
 
 #[salsa::tracked]
@@ -212,8 +212,7 @@ fn shared_path(db: &dyn Db, file: File) -> Arc<Path> {
 
 fn locations<'db>(db: &'db dyn Db, fragment: &Fragment<Unit<'db>>) -> Arc<[Location]> {
     let location = |origin: &autolive_ir::Origin<Unit<'db>>| {
-        let source = origin.owner.place(db, origin.node).map(|place| {
-            let Span { file, range } = place.span(db);
+        let source = origin.owner.span(db, origin.node).map(|Span { file, range }| {
             let start = lines(db, file).line_col(range.start());
             let column =
                 file.text(db)[usize::from(range.start()) - start.col as usize..range.start().into()].chars().count();

@@ -2,10 +2,11 @@
 
 mod build;
 pub mod dump;
+pub mod kernels;
 
 pub use autolive_auto::{Build, MANIFEST, Manifest};
-use autolive_auto::{declarations, file_diagnostics, manifest, modules, package_of};
-use autolive_base::{Db, Diagnostic, File, Hash, in_parallel};
+use autolive_auto::{declarations, file_diagnostics, manifest, package_of};
+use autolive_base::{Db, Diagnostic, File, Hash, imports_first, in_parallel};
 pub use autolive_ir::Symbol;
 pub use autolive_ir::image::{Code, Image};
 pub use build::{image, test_images};
@@ -16,9 +17,26 @@ pub fn is_script(db: &dyn Db) -> bool {
     db.project().entry(db).is_zio(db)
 }
 
-/// The files of the program, with the entry last.
-pub fn files(db: &dyn Db) -> &[File] {
-    if is_script(db) { autolive_zio_db::files(db) } else { modules(db) }
+/// The Zio file that supplies the program's imports on the simulator. It lies beside the entry.
+pub const MODEL: &str = "sim.zio";
+
+#[salsa::tracked(returns(copy))]
+pub fn model(db: &dyn Db) -> Option<File> {
+    let file = (!is_script(db)).then(|| db.file(&db.project().entry(db).path(db).with_file_name(MODEL)));
+    file.filter(|file| file.exists(db))
+}
+
+/// Those that the entry leads to, with that last.
+#[salsa::tracked(returns(deref))]
+fn program_files(db: &dyn Db) -> Vec<File> {
+    imports_first(db.project().entry(db), |file| imported_files(db, file).iter().copied())
+}
+
+/// The files of the model and of the program, with the entry last.
+#[salsa::tracked(returns(deref))]
+pub fn files(db: &dyn Db) -> Vec<File> {
+    let modelled = model(db).into_iter().flat_map(|model| autolive_zio_db::files(db, model));
+    modelled.filter(|file| !program_files(db).contains(file)).chain(program_files(db)).copied().collect()
 }
 
 pub fn imported_files(db: &dyn Db, file: File) -> &[File] {
@@ -27,7 +45,7 @@ pub fn imported_files(db: &dyn Db, file: File) -> &[File] {
 
 pub fn diagnostics(db: &dyn Db, file: File) -> &[Diagnostic] {
     match file.path(db) {
-        _ if file.is_zio(db) => autolive_zio_db::file_diagnostics(db, file),
+        _ if file.is_zio(db) => kernels::zio_diagnostics(db, file),
         path if path.ends_with(MANIFEST) => &manifest(db, file).diagnostics,
         _ => file_diagnostics(db, file),
     }
@@ -78,6 +96,13 @@ pub fn sources(db: &dyn Db) -> Vec<File> {
 /// The diagnostics of the whole program, file by file.
 pub fn check(db: &dyn Db) -> Vec<Diagnostic> {
     sources(db).into_iter().flat_map(|file| diagnostics(db, file)).cloned().collect()
+}
+
+/// Without those of the model, which only the simulator needs.
+fn check_program(db: &dyn Db) -> Vec<Diagnostic> {
+    let mut all = check(db);
+    all.retain(|it| !it.place.file.is_zio(db) || program_files(db).contains(&it.place.file));
+    all
 }
 
 /// Stays the same while only comments and layout are edited.

@@ -11,7 +11,8 @@ use crate::fragment::{Draft, Key, Origin, Reason, Symbol, Symbols};
 pub struct Builder<K> {
     draft: Draft<K>,
     current: BlockId,
-    /// The node that new sites belong to.
+    /// The function and the node that new sites belong to.
+    pub owner: K,
     pub node: u32,
     /// The address of each area, which belongs in the first block.
     areas: Vec<Inst>,
@@ -45,10 +46,11 @@ impl Address {
 impl<K: Key> Builder<K> {
     pub fn new(owner: K) -> Builder<K> {
         let function = Function { blocks: vec![Block::default()], ..Function::default() };
-        let origins = vec![Origin { owner, node: 0, reason: Reason::Unstated, caller: None }];
+        let origins = vec![Origin { owner: owner.clone(), node: 0, reason: Reason::Unstated, caller: None }];
         Builder {
             draft: Draft { function, symbols: Symbols::new(), origins },
             current: BlockId(0),
+            owner,
             node: 0,
             areas: Vec::new(),
         }
@@ -74,7 +76,7 @@ impl<K: Key> Builder<K> {
     }
 
     pub fn site(&mut self, reason: Reason) -> Site {
-        let owner = self.draft.origins[0].owner.clone();
+        let owner = self.owner.clone();
         self.draft.origins.push(Origin { owner, node: self.node, reason, caller: None });
         Site(self.draft.origins.len() as u32 - 1)
     }

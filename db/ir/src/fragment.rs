@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
-use autolive_vm::bytecode::{Exit, Function, Site, SymbolId, Verified, verify};
+use autolive_vm::bytecode::{Exit, Function, Invalid, Site, SymbolId, Verified, verify};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -140,8 +140,16 @@ impl<K: Key> Draft<K> {
         crate::optimise::optimise(&mut self.function, &mut self.symbols);
     }
 
+    /// As `verified`, for a compiler that has no one to report its own faults to.
+    pub fn finish(self) -> Fragment<K> {
+        let listing = cfg!(debug_assertions).then(|| self.function.clone());
+        self.verified().unwrap_or_else(|invalid| {
+            panic!("the compiler made invalid bytecode: {invalid:?}\n{}", listing.unwrap_or_default())
+        })
+    }
+
     /// Numbers everything afresh, drops what is not used, and verifies the result.
-    pub fn finish(mut self) -> Fragment<K> {
+    pub fn verified(mut self) -> Result<Fragment<K>, Invalid> {
         crate::optimise::canonicalise(&mut self.function);
         let mut symbols = Symbols::new();
         let mut origins = vec![self.origins[0].clone()];
@@ -171,10 +179,7 @@ impl<K: Key> Draft<K> {
             });
             next += 1;
         }
-        let listing = cfg!(debug_assertions).then(|| self.function.clone());
-        match verify(self.function, symbols.list.len(), origins.len()) {
-            Ok(code) => Fragment { code: Arc::new(code), symbols: symbols.list, origins },
-            Err(invalid) => panic!("the compiler made invalid bytecode: {invalid:?}\n{}", listing.unwrap_or_default()),
-        }
+        let code = Arc::new(verify(self.function, symbols.list.len(), origins.len())?);
+        Ok(Fragment { code, symbols: symbols.list, origins })
     }
 }

@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 
 use crate::Name;
 use crate::decl::{Decl, declarations, parse};
-use crate::modules::{Module, files, find_module, global_files, imported_files, loaded_file, module_path};
-use crate::names::{Definer, Depth, Meaning, Resolver, resolve, table};
+use crate::modules::{Module, files, find_module, global_files, imported_files, loaded_file, module_path, start_of};
+use crate::names::{Definer, Depth, Meaning, Resolver, is_assigned, resolve, table};
 
 /// A declaration and a form in it.
 type Place<'db> = (Decl<'db>, u32);
@@ -20,7 +20,9 @@ pub fn file_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     let found = verdicts().flat_map(|verdict| &verdict.diagnostics);
     all.extend(found.map(|diagnostic| diagnostic.clone().map(|(decl, node)| decl.span(db, node))));
     let is_unbound = |diagnostic: &Diagnostic| diagnostic.code == Code::UnknownName;
-    if all.iter().any(is_unbound) && (verdicts().any(|verdict| verdict.is_opaque) || is_open_ended(db)) {
+    if all.iter().any(is_unbound)
+        && (verdicts().any(|verdict| verdict.is_opaque) || is_open_ended(db, start_of(db, file)))
+    {
         all.iter_mut().filter(|it| is_unbound(it)).for_each(|diagnostic| diagnostic.code = Code::PerhapsUnbound);
     }
     all.sort_by_key(|diagnostic| diagnostic.place.range.start());
@@ -30,18 +32,12 @@ pub fn file_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
 
 /// Whether the program may define names in ways that only a run can tell.
 #[salsa::tracked(returns(copy))]
-fn is_open_ended(db: &dyn Db) -> bool {
-    let directives = files(db).iter().flat_map(|&file| &table(db, file, Depth::Expanded).directives);
+fn is_open_ended(db: &dyn Db, start: File) -> bool {
+    let directives = files(db, start).iter().flat_map(|&file| &table(db, file, Depth::Expanded).directives);
     directives.map(|it| &it.directive).any(|directive| match directive {
         Directive::Load { .. } => loaded_file(db, directive).is_none_or(|file| !global_files(db).contains(&file)),
         other => *other == Directive::Eval,
     })
-}
-
-/// Whether the program gives the global another value somewhere, which may take other arguments.
-#[salsa::tracked(returns(copy))]
-fn is_assigned(db: &dyn Db, name: Name, _: ()) -> bool {
-    files(db).iter().flat_map(|&file| declarations(db, file)).any(|decl| decl.interface(db).assigned.contains(&name))
 }
 
 #[derive(Default, PartialEq, Eq, salsa::SalsaValue)]
@@ -172,7 +168,7 @@ impl<'db> Judge<'db> {
             Meaning::Defined(own, definers) => self.check_defined(used, own, definers),
             Meaning::Free if let Some(found) = builtin(name) => self.check_count(used, &[(found.min, found.max)], None),
             // An assignment makes the variable if there is none.
-            Meaning::Free if used.is_optional || is_assigned(db, name.clone(), ()) => {}
+            Meaning::Free if used.is_optional || is_assigned(db, self.decl.file(db), name) => {}
             Meaning::Free => {
                 let (locals, globals) = (
                     self.decl.analysis(db).locals.iter().map(|local| local.name.as_str()),
@@ -231,7 +227,7 @@ impl<'db> Judge<'db> {
     fn check_count(&mut self, used: &Use, allowed: &[(usize, Option<usize>)], defined: Option<Place<'db>>) {
         let Some(given) = used.arguments.filter(|_| !used.is_macro).map(|given| given as usize) else { return };
         let fits = |&(least, most): &(usize, Option<usize>)| least <= given && most.is_none_or(|most| given <= most);
-        if !allowed.iter().any(fits) && !is_assigned(self.db, used.name.clone(), ()) {
+        if !allowed.iter().any(fits) && !is_assigned(self.db, self.decl.file(self.db), &used.name) {
             let message = format!("`{}` takes {}, not {given}", used.name, count_text(allowed[0].0, allowed[0].1));
             let diagnostic = self.report(Code::Arguments, used.node, message);
             defined.inspect(|&place| _ = diagnostic.label(place, "it is defined here"));

@@ -1,6 +1,9 @@
 //! Expands one declaration in the sandbox. All that a macro reads comes through a query, so salsa knows who depends on it.
 
+use std::sync::Arc;
+
 use autolive_base::{Db, File, TextSize};
+use autolive_kernel::Defn;
 use autolive_syntax::zio::FormKind;
 use autolive_zio::analysis::{self, Analysis, Definition, DefinitionKind, Directive, Origin, Source, World};
 use rustc_hash::FxHashMap;
@@ -17,6 +20,7 @@ pub(crate) struct Interface {
     pub directives: Vec<Directive>,
     /// The globals that it assigns.
     pub assigned: Vec<Name>,
+    pub has_hints: bool,
 }
 
 #[salsa::tracked]
@@ -35,7 +39,14 @@ impl<'db> Decl<'db> {
         Interface::of(self.analysis(db))
     }
 
-    /// The same, from its own text alone. The commonest forms are not even analysed.
+    /// It expands the form again, so that only those who ask for kernels keep the result.
+    #[salsa::tracked(returns(deref))]
+    pub(crate) fn defns(self, db: &'db dyn Db) -> Vec<(Name, Arc<Defn>)> {
+        let all = analysis::defns(self.form(db), self.origin(), &Surroundings { db, asker: self });
+        all.into_iter().map(|(name, defn)| (name, Arc::new(defn))).collect()
+    }
+
+    /// As `interface`, from its own text alone. The commonest forms are not even analysed.
     #[salsa::tracked]
     pub(crate) fn written_interface(self, db: &'db dyn Db) -> Interface {
         let kind = match self.head(db).as_str() {
@@ -67,7 +78,12 @@ impl<'db> Decl<'db> {
 impl Interface {
     fn of(analysis: &Analysis) -> Interface {
         let assigned = analysis.uses.iter().filter(|used| used.is_write).map(|used| used.name.clone()).collect();
-        Interface { definitions: analysis.definitions.clone(), directives: analysis.directives.clone(), assigned }
+        Interface {
+            definitions: analysis.definitions.clone(),
+            directives: analysis.directives.clone(),
+            assigned,
+            has_hints: analysis.has_hints,
+        }
     }
 }
 

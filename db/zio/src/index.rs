@@ -259,7 +259,7 @@ fn global<'db>(db: &'db dyn Db, scope: Scope<'db>, name: &str) -> Option<Summary
     })
 }
 
-fn docs(db: &dyn Db, decl: Decl) -> String {
+pub(crate) fn docs(db: &dyn Db, decl: Decl) -> String {
     use autolive_syntax::zio::FormKind;
     match &decl.form(db).kind {
         FormKind::List(parts)

@@ -6,6 +6,7 @@
 mod decl;
 mod diagnostics;
 mod expansion;
+mod functions;
 pub mod index;
 mod modules;
 mod names;
@@ -13,6 +14,7 @@ mod names;
 pub use decl::{Decl, declarations, parse};
 pub use diagnostics::{dependencies, file_diagnostics};
 pub use expansion::expand;
+pub use functions::{Function, function_named, hinted_functions, top_level_functions};
 pub use modules::{MAIN, files, imported_files, libraries, module_name};
 
 type Name = smol_str::SmolStr;

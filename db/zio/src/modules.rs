@@ -65,12 +65,13 @@ pub(crate) fn loaded_file(db: &dyn Db, directive: &Directive) -> Option<File> {
     }
 }
 
-/// The entry, and what it loads. Every module can see their definitions.
+/// The entry of a Zio program, and what it loads. Every module can see their definitions.
 #[salsa::tracked(returns(deref))]
 pub(crate) fn global_files(db: &dyn Db) -> Vec<File> {
     let loads =
         |file| table(db, file, Depth::Written).directives.iter().filter_map(|it| loaded_file(db, &it.directive));
-    imports_first(db.project().entry(db), loads).into_iter().rev().collect()
+    let entry = Some(db.project().entry(db)).filter(|entry| entry.is_zio(db));
+    entry.map_or_else(Vec::new, |entry| imports_first(entry, loads).into_iter().rev().collect())
 }
 
 /// Libraries are left out: they need no check, and never change.
@@ -85,10 +86,15 @@ pub fn imported_files(db: &dyn Db, file: File) -> Vec<File> {
     table(db, file, Depth::Expanded).directives.iter().filter_map(|it| target(&it.directive)).collect()
 }
 
-/// The entry is last.
+/// The start, which is last, and all that it leads to.
 #[salsa::tracked(returns(deref))]
-pub fn files(db: &dyn Db) -> Vec<File> {
-    imports_first(db.project().entry(db), |file| imported_files(db, file).iter().copied())
+pub fn files(db: &dyn Db, start: File) -> Vec<File> {
+    imports_first(start, |file| imported_files(db, file).iter().copied())
+}
+
+/// Where the Zio program that has the file starts. In an Auto program, each Zio file starts one of its own.
+pub(crate) fn start_of(db: &dyn Db, file: File) -> File {
+    Some(db.project().entry(db)).filter(|entry| entry.is_zio(db) && !file.is_builtin(db)).unwrap_or(file)
 }
 
 /// Such as `geo.shapes`.

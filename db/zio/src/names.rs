@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Name;
 use crate::decl::{Decl, Scope, declarations};
-use crate::modules::{Module, find_module, visible_files};
+use crate::modules::{Module, files, find_module, start_of, visible_files};
 
 /// Which definitions count.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,6 +41,7 @@ pub(crate) struct Table<'db> {
     pub directives: Vec<Scoped<'db>>,
     pub modules: Vec<Name>,
     packages: Vec<Directive>,
+    assigned: Vec<Name>,
 }
 
 #[salsa::tracked]
@@ -62,6 +63,7 @@ pub(crate) fn table<'db>(db: &'db dyn Db, file: File, depth: Depth) -> Table<'db
         table
             .packages
             .extend(interface.directives.iter().filter(|it| matches!(it, Directive::Package { .. })).cloned());
+        table.assigned.extend_from_slice(&interface.assigned);
         table.modules.extend(decl.is_module(db).then(|| decl.name(db).clone()));
     }
     table
@@ -78,6 +80,21 @@ pub(crate) enum Meaning<'db> {
     /// It may come from a module that was not found, which has been reported.
     Broken,
     Ambiguous(Name, Name),
+}
+
+/// Whether the program that has the file gives a global of that name another value somewhere.
+pub(crate) fn is_assigned(db: &dyn Db, file: File, name: &Name) -> bool {
+    is_assigned_from(db, start_of(db, file), name.clone())
+}
+
+#[salsa::tracked(returns(copy))]
+fn is_assigned_from(db: &dyn Db, start: File, name: Name) -> bool {
+    assigned_from(db, start).contains(&name)
+}
+
+#[salsa::tracked]
+fn assigned_from(db: &dyn Db, start: File) -> FxHashSet<Name> {
+    files(db, start).iter().flat_map(|&file| &table(db, file, Depth::Expanded).assigned).cloned().collect()
 }
 
 /// Splits `geo.shapes/area`. A lone `/` is a plain name.

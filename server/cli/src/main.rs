@@ -4,6 +4,7 @@ mod boards;
 mod check;
 mod dump;
 mod fmt;
+mod kernel;
 mod live;
 mod new;
 mod run;
@@ -117,6 +118,14 @@ enum Command {
         path: Option<PathBuf>,
         #[command(flatten)]
         libraries: zio::Libraries,
+    },
+    /// Tell whether a Zio function can be a kernel, and if not, why
+    Kernel {
+        file: PathBuf,
+        name: String,
+        /// The newest edition of the ABI that will do, such as zio-calx-kernel/1
+        #[arg(long)]
+        edition: Option<String>,
     },
     /// Lay out source files, and list those that change
     Fmt {
@@ -243,6 +252,7 @@ fn execute(command: Command) -> Result<bool> {
             run::test(&project, &target.options(&project)?, &filter)
         }
         Command::Repl { path, libraries } => zio::repl(path.as_deref(), &libraries),
+        Command::Kernel { file, name, edition } => kernel::kernel(&Project::open(&file)?, &name, edition.as_deref()),
         Command::Fmt { paths, check } => fmt::fmt(&paths, check),
         Command::Explain { code } => {
             let known = Code::parse(&code)

@@ -39,6 +39,7 @@ impl Libraries {
         }
         let mut context = Context::new(host);
         context.set_loader(FileLoader::standard(&self.folders, script.map(|script| script.path.as_path())));
+        autolive_offload::attach(&mut context);
         Ok(context)
     }
 }

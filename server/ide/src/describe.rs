@@ -1,6 +1,6 @@
 //! An entity as text: its declaration in one line, and its documentation.
 
-use autolive_auto::{Callee, Entity};
+use autolive_auto::{Callee, Entity, source_text};
 use autolive_base::{Db, SymbolKind, TextRange};
 use autolive_syntax::auto::{Kind, Node};
 
@@ -19,7 +19,7 @@ impl<'a, 'db> Declared<'a, 'db> {
         let place = entity.place.filter(|_| entity.kind != SymbolKind::Module);
         let path = place.map(|place| place.syntax(db)).unwrap_or_default();
         let node = path.into_iter().rfind(|node| node.kind() != Kind::Names);
-        Declared { db, entity, text: place.map_or("", |place| place.decl.file(db).text(db)), node }
+        Declared { db, entity, text: place.map_or("", |place| source_text(db, place.decl.file(db))), node }
     }
 
     /// Whether it is one of the library's handles, whose fields no program can see.

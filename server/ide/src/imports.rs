@@ -19,11 +19,8 @@ pub(crate) fn modules<'db>(db: &'db dyn Db, from: File, strays: &[PathBuf]) -> i
         Some(settings) => settings.sources.iter().any(|folder| path.starts_with(folder)),
         None => entry.path(db).parent().is_some_and(|folder| path.starts_with(folder)),
     };
-    let mut seen = HashSet::from([from, entry]);
-    let files = own
-        .iter()
-        .copied()
-        .chain(strays.iter().filter(|path| !autolive_base::is_zio(path)).filter(is_near).map(|path| db.file(path)));
+    let mut seen = HashSet::<_>::from_iter([from, entry].into_iter().chain(autolive_image::model(db)));
+    let files = own.iter().copied().chain(strays.iter().filter(is_near).map(|path| db.file(path)));
     let named = files.filter(move |&file| seen.insert(file)).map(|file| (file, module_name(db, file).as_str()));
     named.filter(|(_, path)| path.chars().all(|letter| letter.is_alphanumeric() || "._-".contains(letter)))
 }
@@ -35,8 +32,13 @@ pub(crate) fn candidates<'db>(
     strays: &[PathBuf],
     is_wanted: &dyn Fn(&str) -> bool,
 ) -> impl Iterator<Item = (Entity<'db>, &'db str)> {
-    modules(db, from, strays)
-        .flat_map(move |(file, path)| exports(db, file, is_wanted).into_iter().map(move |found| (found, path)))
+    // Only what a Zio file says is a kernel is worth offering unasked.
+    let is_meant = move |found: &Entity| {
+        found.decl().and_then(|decl| decl.kernel(db)).is_none_or(|it| it.defn(db).is_some_and(|it| it.body.has_hints()))
+    };
+    modules(db, from, strays).flat_map(move |(file, path)| {
+        exports(db, file, is_wanted).into_iter().filter(is_meant).map(move |found| (found, path))
+    })
 }
 
 pub(crate) fn path_of(import: Node<'_>) -> Vec<&str> {

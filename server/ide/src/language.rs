@@ -46,11 +46,7 @@ pub(crate) fn is_name(text: &str, is_zio: bool) -> bool {
             .is_some_and(|it| it.kind == autolive_zio::analysis::BuiltinKind::SpecialForm);
         return written == Some(text.len()) && !is_special && !matches!(text, "&" | "..." | "_") && !text.contains('/');
     }
-    let declaration = auto::parse(&format!("let {text} = 0"));
-    let written = declaration.root().nodes().next().and_then(|binding| binding.token(auto::Kind::Ident));
-    declaration.errors.is_empty()
-        && written.is_some_and(|written| written.text == text)
-        && !matches!(text, "self" | "Self" | "_")
+    auto::is_name(text)
 }
 
 /// The part that a kind of token or node plays, whatever the language.

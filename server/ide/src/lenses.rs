@@ -41,3 +41,11 @@ pub fn runnables(db: &dyn Db, file: File) -> Vec<(TextRange, Runnable)> {
         .map(|(node, runnable)| (TextRange::empty(node.range().start()), runnable))
         .collect()
 }
+
+/// Whether each hinted function is eligible.
+pub fn kernels(db: &dyn Db, file: File) -> Vec<(TextRange, String)> {
+    let functions = if file.is_zio(db) { &autolive_image::kernels::verdicts(db, file).functions[..] } else { &[] };
+    let title =
+        |signature: &Option<_>| signature.as_ref().map_or("Not a kernel".to_owned(), |it| format!("Kernel {it}"));
+    functions.iter().map(|(name, signature)| (*name, title(signature))).collect()
+}

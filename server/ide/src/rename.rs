@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use autolive_base::{Content, Db, Diagnostic, File, Occurrence, Role, SymbolKind, TextRange};
+use autolive_base::{Content, Db, Diagnostic, File, Occurrence, Role, SymbolKind, TextRange, auto_spelling};
 use autolive_image::files;
 use autolive_syntax::Edit;
 
@@ -29,7 +29,7 @@ pub fn prepare(db: &dyn Db, cursor: Cursor) -> Result<(TextRange, Target)> {
     let name = &cursor.file.text(db)[range];
     let mut target = Target::at(db, cursor).with_context(|| format!("`{name}` has no declaration to rename"))?;
     ensure!(target.kind != SymbolKind::Module, "a module has the name of its file, so rename the file");
-    let is_written = |(path, range): &(std::path::PathBuf, TextRange)| db.file(path).text(db)[*range] == *name;
+    let is_written = |(path, range): &(std::path::PathBuf, TextRange)| db.file(path).text(db)[*range] == target.name;
     ensure!(target.definitions.iter().all(is_written), "a macro has made up the name `{name}`");
     widen(db, &mut target)?;
     Ok((range, target))
@@ -50,15 +50,18 @@ fn widen(db: &dyn Db, target: &mut Target) -> Result<Vec<(File, Occurrence)>> {
             }
         }
     }
-    let is_builtin = target.definitions.iter().any(|(path, _)| path.starts_with(autolive_base::BUILTIN));
-    let language = if autolive_image::is_script(db) { "Zio" } else { "Auto" };
-    ensure!(!is_builtin, "`{}` is a part of {language}'s library", target.name);
+    if let Some((path, _)) = target.definitions.iter().find(|(path, _)| path.starts_with(autolive_base::BUILTIN)) {
+        bail!("`{}` is a part of {}'s library", target.name, if autolive_base::is_zio(path) { "Zio" } else { "Auto" });
+    }
     Ok(all)
 }
 
 /// The edits for one program. Its text is the same again when this returns.
 pub fn rename(project: &mut Project, target: &Target, new: &str) -> Result<Vec<(File, Vec<Edit>)>> {
-    ensure!(is_name(new, autolive_base::is_zio(project.entry())), "`{new}` cannot be a name");
+    let is_zio = target.definitions.iter().any(|(path, _)| autolive_base::is_zio(path));
+    ensure!(is_name(new, is_zio), "`{new}` cannot be a name");
+    let in_auto = auto_spelling(new);
+    let suits_auto = is_name(&in_auto, false);
 
     let (db, mut target, mut edits) = (&project.db, target.clone(), Vec::<(File, Vec<Edit>)>::new());
     let (all, old) = (widen(db, &mut target)?, &target.name);
@@ -66,10 +69,12 @@ pub fn rename(project: &mut Project, target: &Target, new: &str) -> Result<Vec<(
         let Some(&(file, found)) = meanings.iter().find(|(_, found)| target.has(db, found.definition)) else {
             continue;
         };
+        ensure!(file.is_zio(db) || suits_auto, "`{old}` is used in Auto, where `{in_auto}` cannot be a name");
         let text = match (is_shorthand(meanings), found.kind) {
             (true, SymbolKind::Field) => format!("{new}: {old}"),
             (true, _) => format!("{old}: {new}"),
-            (false, _) => new.to_owned(),
+            (false, _) if file.is_zio(db) => new.to_owned(),
+            (false, _) => in_auto.to_string(),
         };
         edits.extend(edits.last().is_none_or(|(last, _)| *last != file).then_some((file, Vec::new())));
         edits.last_mut().into_iter().for_each(|(_, edits)| edits.push(Edit { range: found.range, text: text.clone() }));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use autolive_base::{Db, Effort, File, Occurrence, Role, Span, SymbolKind, TextRange, TextSize};
+use autolive_base::{Db, Effort, File, Occurrence, Role, Span, SymbolKind, TextRange, TextSize, auto_spelling};
 use memchr::memmem::Finder;
 
 use crate::Cursor;
@@ -24,8 +24,11 @@ impl Target {
             found.retain(|found| found.role == Role::Defines);
         }
         let first = found.first()?;
-        let mut target =
-            Target { name: cursor.file.text(db)[first.range].to_owned(), kind: first.kind, definitions: Vec::new() };
+        // What Zio defines goes by its own spelling, from which Auto's follows.
+        let (written, defined) =
+            (&cursor.file.text(db)[first.range], first.definition.map(|it| &it.file.text(db)[it.range]));
+        let name = defined.filter(|defined| auto_spelling(defined) == written).unwrap_or(written);
+        let mut target = Target { name: name.to_owned(), kind: first.kind, definitions: Vec::new() };
         found.iter().filter_map(|found| found.definition).for_each(|span| _ = target.add(db, span));
         Some(target).filter(|target| !target.definitions.is_empty())
     }
@@ -76,10 +79,12 @@ pub(crate) fn spelt(
     name: &str,
     is_wanted: impl Fn(File, TextRange) -> bool,
 ) -> Vec<(File, Occurrence)> {
-    let (finder, mut found) = (Finder::new(name), Vec::new());
+    let (spellings, mut found) = ([auto_spelling(name), name.into()], Vec::new());
+    let finders = spellings.each_ref().map(|name| Finder::new(name.as_bytes()));
     let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
     for &file in files {
-        let text = file.text(db);
+        let language = usize::from(file.is_zio(db));
+        let (text, name, finder) = (file.text(db), &*spellings[language], &finders[language]);
         let words = finder.find_iter(text.as_bytes());
         let words =
             words.filter(|&at| !text[..at].ends_with(is_in_name) && !text[at + name.len()..].starts_with(is_in_name));

@@ -164,12 +164,16 @@ impl Workspace {
     }
 
     fn nearest_program_with(&mut self, path: &Path) -> Option<PathBuf> {
-        let entry_in = |folder: &Path| match autolive_base::is_zio(path) {
-            true => Some(folder.join(autolive_zio_db::MAIN)).filter(|entry| entry.is_file()),
-            false => Project::entry_in(folder),
-        };
-        let entry = path.ancestors().skip(1).take(8).find_map(entry_in)?;
-        (entry == path || self.members(&entry).iter().any(|member| member == path)).then_some(entry)
+        let folders = path.ancestors().skip(1).take(8);
+        let script = |folder: &Path| Some(folder.join(autolive_zio_db::MAIN)).filter(|entry| entry.is_file());
+        let entries = [
+            folders.clone().filter(|_| autolive_base::is_zio(path)).find_map(script),
+            folders.clone().find_map(Project::entry_in),
+        ];
+        entries
+            .into_iter()
+            .flatten()
+            .find(|entry| entry == path || self.members(entry).iter().any(|member| member == path))
     }
 
     fn members(&mut self, entry: &Path) -> &[PathBuf] {

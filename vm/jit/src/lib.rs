@@ -20,9 +20,8 @@ use cranelift_codegen::{Context, ir};
 use memmap2::{Mmap, MmapMut};
 use runtime::Shared;
 
-/// The stack that a thread needs in order to call [`Jit::run`].
-pub const THREAD_STACK: usize = NATIVE_STACK + (8 << 20);
-const NATIVE_STACK: usize = 64 << 20;
+/// The bytes of the host's stack that are enough for any program which does not run away.
+pub const STACK: usize = 64 << 20;
 
 /// In instructions. The time that good register allocation takes grows faster than the function does.
 const VERY_LARGE: usize = 8000;
@@ -121,16 +120,18 @@ impl Jit {
         self.shared.table.get(slot as usize).inspect(|entry| entry.store(start, Ordering::Release));
     }
 
-    /// Runs a function that takes nothing and gives an `I32`. A service may call this again.
+    /// Runs a function that takes nothing and gives an `I32`, on up to `depth` bytes of the host's stack. A service may
+    /// call this again.
     ///
     /// # Safety
-    /// Only one thread ever calls this, and it has [`THREAD_STACK`]. Every slot that the code calls is bound to a
-    /// function of the type that the caller expects.
+    /// No other thread is running it, and this one has that stack and more for the services. Every slot that the code
+    /// calls is bound to a function of the type that the caller expects.
     pub unsafe fn run(
         &self,
         world: &dyn Environment,
         stand_in: u32,
         stack: std::ops::Range<u32>,
+        depth: usize,
     ) -> Result<u32, Unwound> {
         let start = self.functions().code.get(&stand_in).ok_or(Unwound)?.0;
         let owner = |address: usize| {
@@ -144,7 +145,7 @@ impl Jit {
         };
         // SAFETY: the mapping holds the code of `translate::trampoline`, which has this signature.
         let trampoline: extern "C" fn(usize) -> u64 = unsafe { std::mem::transmute(self.trampoline.as_ptr()) };
-        let packed = self.shared.enter(world, &owner, stack, NATIVE_STACK, || trampoline(start));
+        let packed = self.shared.enter(world, &owner, stack, depth, || trampoline(start));
         if packed >> 32 == 0 { Ok(packed as u32) } else { Err(Unwound) }
     }
 }

@@ -17,6 +17,7 @@ pub(crate) struct Shared {
     /// Frames have their areas in the program's memory, from here upward.
     pub areas_end: AtomicU32,
     pub areas_limit: AtomicU32,
+    /// Zero while nothing runs.
     pub stack_limit: AtomicUsize,
     /// Set by a helper that wants the program unwound.
     pub failed: AtomicU32,
@@ -63,16 +64,19 @@ impl Shared {
     ) -> u64 {
         let caller = Caller { world, owner };
         let outer = CALLER.replace((&raw const caller).cast());
-        if outer.is_null() {
+        // The outer caller may be running other code, as a simulation that calls a kernel is.
+        let stack_limit = self.stack_limit.load(Relaxed);
+        if stack_limit == 0 {
             self.areas_end.store(areas.start, Relaxed);
             self.areas_limit.store(areas.end, Relaxed);
-            self.stack_limit.store((&raw const caller).addr().saturating_sub(stack), Relaxed);
+            self.stack_limit.store((&raw const caller).addr().saturating_sub(stack).max(1), Relaxed);
         }
         let areas_end = self.areas_end.load(Relaxed);
         let result = call();
         // An unwound frame does not give its areas back.
         self.areas_end.store(areas_end, Relaxed);
         self.failed.store(0, Relaxed);
+        self.stack_limit.store(stack_limit, Relaxed);
         CALLER.set(outer);
         result
     }

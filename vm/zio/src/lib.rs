@@ -7,6 +7,7 @@ pub mod analysis;
 mod builtins;
 mod code;
 mod compile;
+pub mod defn;
 mod embed;
 mod expand;
 mod heap;

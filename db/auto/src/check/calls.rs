@@ -303,7 +303,12 @@ impl<'db> Checker<'db> {
             || decl.is_builtin(db)
             || decl.shape(db).has_attribute("import")
             || decl.parent(db).is_some_and(|owner| owner.kind(db) == DeclKind::Spec);
-        if !is_defined {
+        if let Some(kernel) = decl.kernel(db) {
+            if let Err(why) = crate::kernels::eligibility(db, kernel) {
+                let diagnostic = self.report(Code::Kernel, at, format!("`{}` is not a kernel: {why}", decl.name(db)));
+                diagnostic.label(decl.place(), "it is defined here");
+            }
+        } else if !is_defined {
             let diagnostic =
                 self.report(Code::Undefined, at, format!("`{}` is declared but never defined", decl.name(db)));
             diagnostic.label(decl.place(), "it has no body");

@@ -5,7 +5,7 @@ type Words = &'static [(&'static str, &'static str)];
 const FUNCTION: (&str, &str) = ("fn", "fn ${1:name}($2) {\n\t$0\n}");
 
 pub(super) const ATTRIBUTES: Words =
-    &[("test", ""), ("export", ""), ("import", ""), ("interrupt", ""), ("on_fault", "")];
+    &[("test", ""), ("export", ""), ("import", ""), ("host", ""), ("interrupt", ""), ("on_fault", "")];
 
 pub(super) const MEMBERS: Words = &[FUNCTION, ("mut", ""), ("static", ""), ("pub", ""), ("const", ""), ("has", "")];
 

@@ -94,13 +94,15 @@ impl Sim {
             }
         });
         // It is never joined: a program that cannot be stopped must not keep the tool from ending.
-        std::thread::Builder::new().name("sim".into()).stack_size(autolive_jit::THREAD_STACK).spawn(move || {
-            while !loader.platform.shared.is_over.load(Ordering::Acquire) {
-                if !loader.step() {
-                    Host::idle(&loader, u64::MAX);
+        std::thread::Builder::new().name("sim".into()).stack_size(autolive_jit::STACK + (8 << 20)).spawn(
+            move || {
+                while !loader.platform.shared.is_over.load(Ordering::Acquire) {
+                    if !loader.step() {
+                        Host::idle(&loader, u64::MAX);
+                    }
                 }
-            }
-        })?;
+            },
+        )?;
         Ok(Sim(shared))
     }
 }
@@ -188,7 +190,7 @@ impl Platform for Host {
         match loader.platform.shared.jit.get().filter(|_| settings.interpreted.get() == 0) {
             // SAFETY: only the simulator's thread calls this, and it has the stack. The linker gives each slot code
             // of one interface, and binds all that new code calls in the same commit.
-            Some(jit) => unsafe { jit.run(loader, address, settings.stack_bottom.get()..MEMORY) },
+            Some(jit) => unsafe { jit.run(loader, address, settings.stack_bottom.get()..MEMORY, autolive_jit::STACK) },
             // The frames that an interrupt breaks into may end anywhere.
             None if loader.is_in_interrupt() => loader.interpret_in(address, MEMORY - INTERRUPT_STACK..MEMORY),
             None => loader.interpret(address, MEMORY - INTERRUPT_STACK),

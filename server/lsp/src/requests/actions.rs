@@ -101,6 +101,9 @@ pub(crate) fn lenses(worker: &mut Worker, params: CodeLensParams) -> Option<Vec<
             }
         }
     }
-    forecasts.into_iter().for_each(|(range, text)| add(range, &text, "", None));
+    autolive_ide::lenses::kernels(view.db, file)
+        .into_iter()
+        .chain(forecasts)
+        .for_each(|(range, text)| add(range, &text, "", None));
     Some(found)
 }

@@ -12,6 +12,8 @@ pub struct Analysis {
     pub locals: Vec<Local>,
     pub directives: Vec<Directive>,
     pub problems: Vec<Problem>,
+    /// Whether it defines a function with a hint on its name or on a parameter.
+    pub has_hints: bool,
     /// A hash of the expanded code, with no ids.
     pub expanded: u128,
 }
@@ -124,6 +126,8 @@ pub struct Builtin {
     pub doc: &'static str,
     pub min: usize,
     pub max: Option<usize>,
+    /// Whether it reaches outside the program, or other threads.
+    pub has_effects: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

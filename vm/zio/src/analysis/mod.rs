@@ -13,6 +13,7 @@ pub use self::facts::*;
 use self::sandbox::Analysing;
 pub(crate) use self::sandbox::Sandbox;
 use crate::code::{Code, Datum, Home};
+use crate::defn::{self, Defn};
 use crate::expand::Expander;
 use crate::{builtins, deep};
 
@@ -45,6 +46,12 @@ pub fn analyse<'a>(form: &Form, origin: Origin, world: &dyn World<'a>) -> Analys
     expander.enters_modules = true;
     let unit = expander.unit(&Code::from_form(form, &|id| id));
     report::report(origin, &unit, &expander.references, expander.notes)
+}
+
+/// The `defn`s that the form makes, each with the name of its global.
+pub fn defns<'a>(form: &Form, origin: Origin, world: &dyn World<'a>) -> Vec<(SmolStr, Defn)> {
+    let mut environment = Analysing::new(world);
+    defn::all_in(&Expander::new(&mut environment, Home::User(origin.0), None).unit(&Code::from_form(form, &|id| id)))
 }
 
 /// The innermost macro call at or around `node`, fully expanded and pretty-printed.
@@ -100,5 +107,13 @@ pub fn builtin(name: &str) -> Option<Builtin> {
 
 fn summary(builtin: &builtins::Builtin) -> Builtin {
     let (min, max) = builtin.limits();
-    Builtin { name: builtin.name, kind: builtin.kind(), signature: builtin.signature, doc: builtin.doc, min, max }
+    Builtin {
+        name: builtin.name,
+        kind: builtin.kind(),
+        signature: builtin.signature,
+        doc: builtin.doc,
+        min,
+        max,
+        has_effects: builtin.has_effects(),
+    }
 }

@@ -86,7 +86,15 @@ pub(super) fn report(origin: Origin, unit: &Unit, references: &[Reference], note
     let mut digest = Digest(blake3::Hasher::new());
     unit.hash(&mut digest);
     let (definitions, directives) = (notes.definitions, notes.directives);
-    Analysis { definitions, uses, locals: locals.collect(), directives, problems, expanded: digest.wide() }
+    Analysis {
+        definitions,
+        uses,
+        locals: locals.collect(),
+        directives,
+        problems,
+        has_hints: notes.has_hints,
+        expanded: digest.wide(),
+    }
 }
 
 struct Digest(blake3::Hasher);

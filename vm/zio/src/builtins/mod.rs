@@ -8,6 +8,7 @@ mod attached;
 mod code;
 mod conditions;
 mod definitions;
+mod doubles;
 mod functions;
 mod help;
 mod io;
@@ -93,6 +94,7 @@ const fn attached(signature: &'static str, doc: &'static str) -> Builtin {
 fn all() -> impl Iterator<Item = &'static Builtin> {
     let tables = [
         numbers::TABLE,
+        doubles::TABLE,
         sequences::TABLE,
         functions::TABLE,
         maps::TABLE,
@@ -166,6 +168,13 @@ impl Builtin {
 
     pub(crate) fn is_internal(&self) -> bool {
         self.name.starts_with('%')
+    }
+
+    /// Whether it reaches outside the program, or other threads.
+    pub(crate) fn has_effects(&self) -> bool {
+        [io::TABLE, threads::TABLE, attached::TABLE]
+            .iter()
+            .any(|table| table.as_ptr_range().contains(&(self as *const _)))
     }
 
     pub(crate) fn is_visible_from(&self, home: Home) -> bool {

@@ -28,6 +28,7 @@ pub(super) static CLASSES: &[Builtin] = &[
     class("Buffer", "The class of buffers.", BuiltinClass::Buffer),
     class("Future", "The class of futures.", BuiltinClass::Future),
     class("Channel", "The class of channels.", BuiltinClass::Channel),
+    class("F64Buffer", "The class of arrays of Floats.", BuiltinClass::F64Buffer),
 ];
 
 pub(super) static TABLE: &[Builtin] = &[

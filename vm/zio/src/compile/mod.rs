@@ -19,9 +19,10 @@ pub(crate) use self::instruction::{Capture, Clauses, Detour, Instruction, Jump, 
 use crate::analysis::Params;
 use crate::builtins::Builtin;
 use crate::code::Home;
+use crate::defn::Defn;
 use crate::expand::{Clause, Expr, Kind, Unit, VariableId};
 use crate::heap::Gc;
-use crate::value::{About, Closure, Extern, Function, MacroObject, Value};
+use crate::value::{About, Closure, Defined, Extern, Function, MacroObject, Value};
 use crate::vm::{Fault, Namespace, Vm};
 use crate::{Error, deep};
 
@@ -29,9 +30,10 @@ use crate::{Error, deep};
 /// builtin, the function that it makes is marked as that builtin.
 pub(crate) fn compile(vm: &mut Vm, unit: &Unit, namespace: Gc<Namespace>, builtin: Option<&'static Builtin>) -> Value {
     let homes = vec![None; unit.variables.len()];
-    let mut compiler = Compiler { vm, unit, namespace, builtin, homes, code: Builder::new(), outer: Vec::new() };
+    let mut compiler =
+        Compiler { vm, unit, namespace, builtin, homes, code: Builder::new(), outer: Vec::new(), defining: None };
     compiler.expr(&unit.body, Destination::Return);
-    let function = compiler.finish(None, Params::default(), None);
+    let function = compiler.finish(None, Params::default(), None, None);
     Value::Closure(vm.heap.add(Closure { function, captures: Default::default() }))
 }
 
@@ -44,6 +46,8 @@ struct Compiler<'a> {
     homes: Vec<Option<(usize, Register)>>,
     code: Builder,
     outer: Vec<Builder>,
+    /// The global whose value is compiled next.
+    defining: Option<SmolStr>,
 }
 
 /// A function that is being compiled.
@@ -170,8 +174,9 @@ impl Compiler<'_> {
             Kind::Itself => self.deliver(Register(0), destination),
             Kind::Read(reference) => self.read(*reference, destination),
             Kind::Write(reference, value) => self.write(*reference, value, destination),
-            Kind::Bind(variable, value) => self.bind(*variable, value, destination),
+            Kind::Bind(variable, _, value) => self.bind(*variable, value, destination),
             Kind::Define(name, value) => {
+                self.defining = Some(name.clone());
                 let (from, global) = (self.push(value), self.global(self.unit.home, name));
                 self.emit(Instruction::Define { from, global });
                 self.deliver(from, destination);
@@ -252,18 +257,28 @@ impl Compiler<'_> {
 
     fn function(&mut self, clause: &Clause, doc: Option<SmolStr>, destination: Destination) {
         let site = self.code.site;
+        let defn = self
+            .defining
+            .take()
+            .and_then(|name| Some((self.namespace.id, name, Arc::new(Defn::of(self.unit, clause)?))));
         self.outer.push(std::mem::replace(&mut self.code, Builder { site, ..Builder::new() }));
         let first = self.reserve(clause.variables.len());
         self.repeatable(clause, first, Destination::Return);
         let name = clause.name.clone().unwrap_or(SmolStr::new_static("fn"));
-        let function = self.finish(Some(name), clause.params.clone(), doc);
+        let function = self.finish(Some(name), clause.params.clone(), doc, defn);
         let to = self.target(destination);
         self.emit(Instruction::Closure { to, function });
         self.deliver(to, destination);
     }
 
     /// Ends the current function, and goes back to the one around it.
-    fn finish(&mut self, name: Option<SmolStr>, params: Params, doc: Option<SmolStr>) -> Gc<Function> {
+    fn finish(
+        &mut self,
+        name: Option<SmolStr>,
+        params: Params,
+        doc: Option<SmolStr>,
+        defn: Option<Defined>,
+    ) -> Gc<Function> {
         let detours = self.emit_detours();
         let builtin = self.builtin.filter(|_| self.outer.len() == 1);
         let code = std::mem::replace(&mut self.code, self.outer.pop().unwrap_or_else(Builder::new));
@@ -279,7 +294,15 @@ impl Compiler<'_> {
             frame_bytes: code.end.0,
             captures: code.captures.into_iter().map(|(_, capture)| capture).collect(),
             builtin,
-            about: Arc::new(About { name, params, doc, file: self.unit.file.clone(), sites: code.sites, detours }),
+            about: Arc::new(About {
+                name,
+                params,
+                doc,
+                file: self.unit.file.clone(),
+                sites: code.sites,
+                detours,
+                defn,
+            }),
         };
         self.vm.heap.add(function)
     }

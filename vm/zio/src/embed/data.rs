@@ -20,6 +20,7 @@ pub enum Value {
     List(Vec<Value>),
     Vector(Vec<Value>),
     Map(Vec<(Value, Value)>),
+    F64Buffer(F64Buffer),
     Opaque(Opaque),
 }
 
@@ -27,6 +28,24 @@ pub enum Value {
 /// means something only to the context, and the thread, that it came from.
 #[derive(Debug, Clone)]
 pub struct Opaque(pub(super) Arc<str>);
+
+/// An immutable array of Floats. Its copies share the numbers.
+#[derive(Debug, Clone, PartialEq)]
+pub struct F64Buffer(pub Arc<Vec<f64>>);
+
+impl From<Vec<f64>> for F64Buffer {
+    fn from(numbers: Vec<f64>) -> F64Buffer {
+        F64Buffer(Arc::new(numbers))
+    }
+}
+
+impl std::ops::Deref for F64Buffer {
+    type Target = [f64];
+
+    fn deref(&self) -> &[f64] {
+        &self.0
+    }
+}
 
 const MAX_DEPTH: usize = 256;
 
@@ -65,6 +84,7 @@ impl Vm {
             Inner::Str(text) => Value::Str(text.to_string()),
             Inner::Keyword(name) => Value::Keyword(name.to_string()),
             Inner::Symbol(ident) => Value::Symbol(ident.name.to_string()),
+            Inner::Doubles(buffer) => Value::F64Buffer(F64Buffer::clone(&buffer)),
             Inner::List(_) if depth < MAX_DEPTH => Value::List(value.items()?.map(part).collect::<Outcome<_>>()?),
             Inner::Vector(_) if depth < MAX_DEPTH => Value::Vector(value.items()?.map(part).collect::<Outcome<_>>()?),
             Inner::Map(map) if depth < MAX_DEPTH => {
@@ -95,6 +115,7 @@ impl Vm {
                 let flat = self.copy_all_in(entries.iter().flat_map(|(key, value)| [key, value]))?;
                 self.heap.map(&flat)
             }
+            Value::F64Buffer(buffer) => Inner::Doubles(self.heap.add(buffer.clone())),
             Value::Opaque(opaque) => {
                 let lent = self.embedding.lent.get(&opaque.address());
                 lent.ok_or_else(|| Fault::error("the value belongs to another context or thread"))?.1

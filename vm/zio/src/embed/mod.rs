@@ -1,17 +1,18 @@
 //! The embedding API. A new context can evaluate, and do what its host allows; loading files is added by a loader.
 
 mod data;
+mod defns;
 mod error;
 mod host;
 mod loader;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
 
-pub use self::data::{Opaque, Value};
+pub use self::data::{F64Buffer, Opaque, Value};
 pub use self::error::{Call, Error, Location};
 pub use self::host::{BufferHost, IoHost, RealHost};
 pub use self::loader::{FileLoader, ModuleLoader};
@@ -66,6 +67,11 @@ impl Handle {
     /// can catch this, but cleanups run.
     pub fn interrupt(&self) {
         self.0.interrupt();
+    }
+
+    /// Has `wake` called at each interrupt for as long as it lives. It is for native code that cannot keep asking.
+    pub fn on_interrupt(&self, wake: Weak<dyn Fn() + Send + Sync>) {
+        self.0.add_waker(wake);
     }
 
     /// Has the main thread run the forms at its next safe point, in order, each in the scope that it had. If one fails,
@@ -140,14 +146,26 @@ impl Context {
         name: &str,
         function: impl Fn(&mut Context, &[Value]) -> Result<Value, Error> + Send + Sync + 'static,
     ) {
-        let limits = builtins::find_attached(name).map_or((0, None), Builtin::limits);
-        let function = self.heap.add(Extern::shared(name, move |vm, arguments| {
-            Fault::check_count(limits, arguments.len())?;
-            let arguments = arguments.iter().map(|&argument| vm.copy_out(argument)).collect::<Outcome<Vec<_>>>()?;
-            let result = vm.lend(|context| function(context, &arguments))??;
-            vm.copy_in(&result)
-        }));
-        self.attach(name, Inner::Extern(function));
+        let function = self.native(name, function);
+        self.attach(name, function);
+    }
+
+    /// A native function as a value, bound to no name.
+    pub fn function(
+        &mut self,
+        name: &str,
+        function: impl Fn(&mut Context, &[Value]) -> Result<Value, Error> + Send + Sync + 'static,
+    ) -> Result<Value, Error> {
+        self.protected(|vm| {
+            let function = vm.native(name, function);
+            vm.copy_out(function)
+        })
+    }
+
+    /// For a native function that takes long: takes fuel for its steps, and fails if that has run out or there has been
+    /// an interrupt. The function should then return the error.
+    pub fn take_steps(&mut self, steps: usize) -> Result<(), Error> {
+        self.protected(|vm| vm.check_interrupt().and_then(|()| vm.spend(steps)))
     }
 
     /// Sorted, builtins and special forms included.
@@ -186,6 +204,20 @@ impl Context {
         self.embedding.prompt = prompt;
         // An interrupt that came too late to be noticed must not end the next input instead.
         self.check_interrupt().and(result)
+    }
+
+    fn native(
+        &mut self,
+        name: &str,
+        function: impl Fn(&mut Context, &[Value]) -> Result<Value, Error> + Send + Sync + 'static,
+    ) -> Inner {
+        let limits = builtins::find_attached(name).map_or((0, None), Builtin::limits);
+        Inner::Extern(self.heap.add(Extern::shared(name, move |vm, arguments| {
+            Fault::check_count(limits, arguments.len())?;
+            let arguments = arguments.iter().map(|&argument| vm.copy_out(argument)).collect::<Outcome<Vec<_>>>()?;
+            let result = vm.lend(|context| function(context, &arguments))??;
+            vm.copy_in(&result)
+        })))
     }
 
     fn attach(&mut self, name: &str, value: Inner) {

@@ -63,7 +63,7 @@ impl Expander<'_> {
         variables.iter().for_each(|id| self.scopes.variables[id.0].certain_from = 0);
         let body = body(self, &variables);
         self.scope = outer;
-        Clause { name: None, params: parameters.params, scope, variables, body }
+        Clause { name: None, params: parameters.params, scope, variables, body, defn: None }
     }
 
     /// The same for a function.
@@ -95,7 +95,7 @@ impl Expander<'_> {
         }
         variable.params = value.params();
         variable.transformer = if let Kind::Macro(definition) = &value.kind { Some(definition.clone()) } else { None };
-        Kind::Bind(id, Box::new(value)).at(site)
+        Kind::Bind(id, ident.hint.clone(), Box::new(value)).at(site)
     }
 
     /// What `def` does: binds the symbol in the current scope, which may be the global one.

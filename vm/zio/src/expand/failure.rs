@@ -19,6 +19,8 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
+    pub(crate) const MISPLACED_RECUR: &str = "recur not in tail position";
+
     pub(crate) fn new(kind: ProblemKind, error: Error) -> Failure {
         Failure { kind, error: Arc::new(error), site: None }
     }

@@ -61,13 +61,18 @@ fn short_circuit(this: &mut Expander, form: &Form) -> Vec<Expr> {
 fn cond(this: &mut Expander, form: &Form) -> Expanded {
     this.branches += 1;
     let mut clauses = Vec::new();
-    for clause in form.operands {
+    for (index, clause) in form.operands.iter().enumerate() {
         let (test, body) = headed(clause, "a clause (test e...)")?;
-        let is_else = test.is_symbol("else");
-        let test = if is_else { Expr::constant(test.site, Datum::Bool(true)) } else { this.expr(test, None) };
+        let test = match test.is_symbol("else") {
+            true if index + 1 == form.operands.len() => {
+                return Ok(Kind::Cond(clauses, Box::new(this.body(clause.site, body, form.tail))).at(form.site));
+            }
+            true => Expr::constant(test.site, Datum::Bool(true)),
+            false => this.expr(test, None),
+        };
         clauses.push((test, this.body(clause.site, body, form.tail)));
     }
-    Ok(Kind::Cond(clauses, Box::new(Expr::nil(form.site))).at(form.site))
+    Ok(Kind::Cond(clauses, Box::new(this.body(form.site, &[], None))).at(form.site))
 }
 
 fn def(this: &mut Expander, form: &Form) -> Expanded {
@@ -81,8 +86,13 @@ fn def(this: &mut Expander, form: &Form) -> Expanded {
 fn defn(this: &mut Expander, form: &Form) -> Expanded {
     let symbol = &form.operands[0];
     let ident = ident(symbol)?;
-    let function =
+    let mut function =
         lambda(this, form, None, &form.operands[1..]).unwrap_or_else(|failure| this.fail(form.site, failure));
+    if let (Kind::Function(clause, _), ROOT) = (&mut function.kind, this.scope) {
+        let params = clause.variables.iter().map(|id| &this.scopes.variables[id.0].ident);
+        this.notes.has_hints |= params.chain([ident]).any(|ident| ident.hint.is_some());
+        clause.defn = Some(form.code.clone());
+    }
     Ok(this.define(form.site, symbol, ident, function, DefinitionKind::Function))
 }
 
@@ -147,8 +157,7 @@ fn loop_form(this: &mut Expander, form: &Form) -> Expanded {
 
 fn recur(this: &mut Expander, form: &Form) -> Expanded {
     let values = this.exprs(form.operands);
-    let count =
-        form.tail.ok_or_else(|| Failure::new(ProblemKind::BadForm, Error::new("recur not in tail position")))?;
+    let count = form.tail.ok_or_else(|| Failure::new(ProblemKind::BadForm, Error::new(Failure::MISPLACED_RECUR)))?;
     Failure::check_count((count, Some(count)), values.len())?;
     Ok(Kind::Recur(values).at(form.site))
 }

@@ -96,6 +96,8 @@ pub(crate) struct Notes {
     pub(crate) failures: Vec<(Site, Failure, bool)>,
     pub(crate) definitions: Vec<Definition>,
     pub(crate) directives: Vec<Directive>,
+    /// Whether a top-level `defn` has a hint on its name or on a parameter.
+    pub(crate) has_hints: bool,
     /// The heads of the calls of global macros, with their operand counts.
     pub(crate) macro_uses: Vec<(Site, Home, SmolStr, u32)>,
     /// The free symbols of templates.

@@ -41,7 +41,8 @@ pub(crate) enum Kind {
     /// These two hold the number of a reference.
     Read(usize),
     Write(usize, Box<Expr>),
-    Bind(VariableId, Box<Expr>),
+    /// With the hint on the name.
+    Bind(VariableId, Option<SmolStr>, Box<Expr>),
     Define(SmolStr, Box<Expr>),
     Do(Vec<Expr>),
     And(Vec<Expr>),
@@ -66,7 +67,6 @@ pub(crate) enum Kind {
 }
 
 /// Code that is entered with values for its parameters: a function, a loop, a `catch` or a restart.
-#[derive(Hash)]
 pub(crate) struct Clause {
     pub(crate) name: Option<SmolStr>,
     pub(crate) params: Params,
@@ -74,6 +74,8 @@ pub(crate) struct Clause {
     /// One for each parameter, and then one for the rest.
     pub(crate) variables: Vec<VariableId>,
     pub(crate) body: Expr,
+    /// The form, if this is a top-level `defn`.
+    pub(crate) defn: Option<Code>,
 }
 
 impl Kind {
@@ -113,6 +115,12 @@ impl Drop for Expr {
 impl Hash for Expr {
     fn hash<H: Hasher>(&self, state: &mut H) {
         deep(|| self.kind.hash(state));
+    }
+}
+
+impl Hash for Clause {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.name, &self.params, self.scope, &self.variables, &self.body).hash(state);
     }
 }
 

@@ -63,6 +63,10 @@ impl Heap {
                 self.work(map.len());
                 map.iter().fold(2, |sum, (key, value)| sum.wrapping_add(mix((self.hash(key), self.hash(value)))))
             }
+            Value::Doubles(buffer) => {
+                self.work(buffer.len());
+                buffer.iter().fold(3, |hash, number| mix((hash, canonical(number.to_bits()))))
+            }
             Value::Future(future) => mix(future.shared_address()),
             Value::Channel(channel) => mix(channel.shared_address()),
             Value::Class(class) => mix(class.id),
@@ -102,6 +106,11 @@ impl Comparison<'_> {
             _ if a.address().is_some() && a.address() == b.address() => true,
             (Value::List(x), Value::List(y)) => x.length() == y.length() && self.collections(a, b),
             (Value::Vector(x), Value::Vector(y)) => x.len() == y.len() && self.collections(a, b),
+            (Value::Doubles(x), Value::Doubles(y)) => {
+                self.heap.work(x.len().min(y.len()));
+                let bits = |number: &f64| canonical(number.to_bits());
+                x.iter().map(bits).eq(y.iter().map(bits))
+            }
             (Value::Map(x), Value::Map(y)) => x.len() == y.len() && self.collections(a, b),
             _ => false,
         }

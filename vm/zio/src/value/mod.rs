@@ -16,9 +16,10 @@ use smol_str::SmolStr;
 pub(crate) use self::convert::Origins;
 pub(crate) use self::list::List;
 pub(crate) use self::map::Map;
-pub(crate) use self::objects::{About, Buffer, Closure, Condition, Extern, ExternBody, Function, MacroObject};
+pub(crate) use self::objects::{About, Buffer, Closure, Condition, Defined, Extern, ExternBody, Function, MacroObject};
 pub(crate) use self::print::{Style, write_atom};
 pub(crate) use self::vector::{Items, Vector};
+use crate::F64Buffer;
 use crate::builtins::Builtin;
 use crate::code::Ident;
 use crate::heap::{Copier, Gc, Heap, Marker, Trace};
@@ -48,6 +49,7 @@ pub(crate) enum Value {
     Extern(Gc<Extern>),
     Macro(Gc<MacroObject>),
     Buffer(Gc<Buffer>),
+    Doubles(Gc<F64Buffer>),
     /// An atom, or inside the VM a variable that closures share.
     Cell(Gc<Cell<Value>>),
     Future(Gc<Future>),
@@ -64,8 +66,8 @@ pub(crate) enum Value {
 macro_rules! with_pointer {
     ($value:expr, $pointer:ident => $then:expr, $otherwise:expr) => {
         with_pointer!(@ $value, $pointer, $then, $otherwise,
-            Str Keyword Symbol Vector Map Closure Extern Macro Buffer Cell Future Channel Condition Instance Class
-            Generic Namespace)
+            Str Keyword Symbol Vector Map Closure Extern Macro Buffer Doubles Cell Future Channel Condition Instance
+            Class Generic Namespace)
     };
     (@ $value:expr, $pointer:ident, $then:expr, $otherwise:expr, $($variant:ident)*) => {
         match $value {
@@ -169,6 +171,7 @@ impl Value {
             Value::Closure(_) | Value::Native(_) | Value::Extern(_) => "fn",
             Value::Macro(_) => "macro",
             Value::Buffer(_) => "buffer",
+            Value::Doubles(_) => "f64-buffer",
             Value::Future(_) => "future",
             Value::Channel(_) => "channel",
             Value::Cell(_) | Value::Condition(_) | Value::Namespace(_) => "object",

@@ -7,15 +7,16 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::Value;
-use crate::Error;
 use crate::analysis::Params;
 use crate::builtins::{Builtin, ScopedFn};
 use crate::code::Ident;
 use crate::compile::{Capture, Detour, Instruction};
+use crate::defn::Defn;
 use crate::expand::Macro;
 use crate::heap::{Copier, Gc, Marker, Object, Trace, trace_fields};
 use crate::source::SourceFile;
 use crate::vm::{Namespace, Outcome, Vm};
+use crate::{Error, F64Buffer};
 
 /// Compiled code.
 #[derive(Clone)]
@@ -41,7 +42,11 @@ pub(crate) struct About {
     /// The offset in the file for each instruction.
     pub(crate) sites: Vec<u32>,
     pub(crate) detours: Vec<Detour>,
+    pub(crate) defn: Option<Defined>,
 }
+
+/// A top-level `defn`, after the namespace and the name of the global that it defines.
+pub(crate) type Defined = (u64, SmolStr, Arc<Defn>);
 
 #[derive(Clone)]
 pub(crate) struct Closure {
@@ -94,6 +99,7 @@ trace_fields!(Function: code);
 trace_fields!(Closure: function, captures);
 trace_fields!(MacroObject:);
 trace_fields!(Buffer:);
+trace_fields!(F64Buffer:);
 trace_fields!(Condition: arguments);
 
 impl Trace for Extern {
@@ -136,6 +142,7 @@ weigh! {
     SmolStr: text => if text.is_heap_allocated() { text.len() } else { 0 };
     Ident: ident => ident.name.weight();
     Buffer: buffer => buffer.bytes.len();
+    F64Buffer: buffer => size_of_val(&buffer[..]);
     Closure: closure => if closure.captures.spilled() { size_of_val(&closure.captures[..]) } else { 0 };
     Function: function => size_of::<About>() + 2 * size_of_val(&function.code[..]);
     Condition: condition => condition.error.try_borrow().map_or(0, |error| error.message.len() + 128 * error.trace.len());

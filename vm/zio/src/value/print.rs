@@ -138,6 +138,7 @@ pub(crate) fn write_atom(out: &mut String, value: Value, style: Style) {
                 object.definition.params.clone().unwrap_or_default().printed()
             )
         }
+        Value::Doubles(buffer) => write!(out, "#<f64-buffer len={}>", buffer.len()),
         Value::Buffer(buffer) => write!(out, "#<buffer len={}>", buffer.bytes.len()),
         Value::Cell(_) => write!(out, "#<atom>"),
         Value::Condition(condition) => write!(out, "#<condition {}>", condition.name),

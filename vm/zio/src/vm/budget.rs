@@ -35,6 +35,11 @@ impl Vm {
         self.budget.spent.saturating_add_signed(self.budget.slice - self.heap.ticks.get())
     }
 
+    /// Whether it is inside a `with-fuel`.
+    pub fn has_fuel_limit(&self) -> bool {
+        self.budget.deadline != u64::MAX
+    }
+
     pub(super) fn set_deadline(&mut self, deadline: u64) {
         self.start_slice(self.steps_taken(), deadline);
     }

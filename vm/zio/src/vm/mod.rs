@@ -81,7 +81,7 @@ pub struct Vm {
 pub(crate) struct World {
     pub(crate) core: Gc<Namespace>,
     pub(crate) user: Gc<Namespace>,
-    namespaces: FxHashMap<u64, Gc<Namespace>>,
+    pub(crate) namespaces: FxHashMap<u64, Gc<Namespace>>,
     /// What the embedder has added to the builtins.
     pub(crate) attached: FxHashMap<SmolStr, Value>,
     /// The namespace in which each file began to run.

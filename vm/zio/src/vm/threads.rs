@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
@@ -28,6 +28,7 @@ pub(crate) struct Family {
     posts: Mutex<VecDeque<(Vec<Reload>, Done)>>,
     /// Held while a channel or a future changes, so that no thread falls asleep just as it is woken.
     sleepers: Mutex<Sleepers>,
+    wakers: Mutex<Vec<Weak<dyn Fn() + Send + Sync>>>,
 }
 
 struct Sleepers {
@@ -82,6 +83,7 @@ impl Family {
             has_posts: false.into(),
             posts: Mutex::default(),
             sleepers: Mutex::new(Sleepers { threads: 1, waiting: Vec::new() }),
+            wakers: Mutex::default(),
         })
     }
 
@@ -98,6 +100,13 @@ impl Family {
     pub(crate) fn interrupt(&self) {
         self.interrupts.fetch_add(1, Relaxed);
         lock(&self.sleepers).wake(|_| true);
+        lock(&self.wakers).iter().filter_map(Weak::upgrade).for_each(|wake| wake());
+    }
+
+    pub(crate) fn add_waker(&self, wake: Weak<dyn Fn() + Send + Sync>) {
+        let mut wakers = lock(&self.wakers);
+        wakers.retain(|known| known.strong_count() > 0);
+        wakers.push(wake);
     }
 
     /// Stops the threads, and drops the reloads that are waiting or still to come.

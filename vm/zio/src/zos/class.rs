@@ -81,6 +81,7 @@ pub(crate) enum BuiltinClass {
     Buffer,
     Future,
     Channel,
+    F64Buffer,
 }
 
 impl BuiltinClass {
@@ -104,6 +105,7 @@ impl BuiltinClass {
             Value::Closure(_) | Value::Native(_) | Value::Extern(_) => BuiltinClass::NativeFunction,
             Value::Macro(_) => BuiltinClass::Macro,
             Value::Buffer(_) => BuiltinClass::Buffer,
+            Value::Doubles(_) => BuiltinClass::F64Buffer,
             Value::Future(_) => BuiltinClass::Future,
             Value::Channel(_) => BuiltinClass::Channel,
             Value::Class(_) => BuiltinClass::StandardClass,
@@ -130,7 +132,7 @@ impl Value {
 
 impl Class {
     pub(crate) fn is_builtin(&self) -> bool {
-        self.id <= BuiltinClass::Channel as u64
+        self.id <= BuiltinClass::F64Buffer as u64
     }
 
     pub(crate) fn is_top(&self) -> bool {
