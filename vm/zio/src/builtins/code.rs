@@ -87,7 +87,10 @@ fn sandbox_eval(vm: &mut Vm, arguments: &[Value]) -> Outcome {
         Value::Nil => {}
         other => return Err(Fault::expected("map", other)),
     }
-    vm.with_fuel(arguments[2], |vm| vm.run_nested(&code, root, &None))
+    vm.with_fuel(arguments[2], |vm| {
+        vm.enter_sandbox();
+        vm.run_nested(&code, root, &None)
+    })
 }
 
 fn defpackage(vm: &mut Vm, arguments: &[Value]) -> Outcome {

@@ -1,6 +1,6 @@
 //! Raising conditions, reading them, and invoking restarts.
 
-use super::{Builtin, is, native, zio};
+use super::{Builtin, is, native, scoped, zio};
 use crate::Error;
 use crate::heap::Gc;
 use crate::value::{Condition, Style, Value};
@@ -39,17 +39,17 @@ pub(super) static TABLE: &[Builtin] = &[
     native("(condition-message c)", "The message, without the position.", |vm, a| {
         Ok(vm.heap.string(&condition(a[0])?.error.borrow().message))
     }),
-    native("(invoke-restart name x...)", "Unwinds to the nearest restart of that name.", |vm, a| {
+    scoped("(invoke-restart name x...)", "Unwinds to the nearest restart of that name.", |vm, from, a| {
         let name = a[0].name()?;
-        let place = vm.restarts().position(|restart| restart.name == name);
+        let place = vm.restarts_for(from).position(|restart| restart.name == name);
         Err(vm.invoke_restart(place.ok_or_else(|| Fault::error(format!("no restart named {name}")))?, &a[1..]))
     }),
-    native("(find-restart name)", "The name if such a restart is on offer, or nil.", |vm, a| {
+    scoped("(find-restart name)", "The name if such a restart is on offer, or nil.", |vm, from, a| {
         let name = a[0].name()?;
-        Ok(if vm.restarts().any(|restart| restart.name == name) { a[0] } else { Value::Nil })
+        Ok(if vm.restarts_for(from).any(|restart| restart.name == name) { a[0] } else { Value::Nil })
     }),
-    native("(compute-restarts)", "The names of the restarts on offer, innermost first.", |vm, _| {
-        let names: Vec<_> = vm.restarts().map(|restart| restart.name.clone()).collect();
+    scoped("(compute-restarts)", "The names of the restarts on offer, innermost first.", |vm, from, _| {
+        let names: Vec<_> = vm.restarts_for(from).map(|restart| restart.name.clone()).collect();
         Ok(vm.heap.symbols(&names))
     }),
     native("(%next-handler)", "", |vm, _| vm.next_handler()),

@@ -10,7 +10,9 @@ use crate::vm::{Channel, Fault, Future, Outcome, Patience};
 pub(super) static TABLE: &[Builtin] = &[
     zio("(future-call f)", "Calls f at once, and gives a future of its result.", "(fn [f] (%future (f)))"),
     native("(%future x)", "", |vm, a| Ok(Value::Future(vm.heap.add(Future::new(a[0]))))),
-    native("(promise)", "An empty future.", |vm, _| Ok(Value::Future(vm.heap.add(Future::new(Value::Unbound))))),
+    scoped("(promise)", "An empty future.", |vm, from, _| {
+        Ok(Value::Future(vm.heap.add(Future::empty(from.is_sandboxed()))))
+    }),
     native("(deliver p x)", "Fills the promise, if it is still empty, and gives it.", |vm, a| {
         vm.settle(&future(a[0])?.promise(), Ok(a[1]));
         Ok(a[0])
@@ -23,9 +25,10 @@ pub(super) static TABLE: &[Builtin] = &[
         vm.host(from, "spawn")?;
         if a[0].is_function() { vm.spawn(a[0]) } else { Err(Fault::expected("function", a[0])) }
     }),
-    native("(chan [n])", "A channel that holds n items, at least one; or any number.", |vm, a| {
+    scoped("(chan [n])", "A channel that holds n items, at least one; or any number.", |vm, from, a| {
         let capacity = a.first().map_or(Ok(i64::MAX), |capacity| capacity.int())?;
-        Ok(Value::Channel(vm.heap.add(Channel::new(usize::try_from(capacity.max(1)).unwrap_or(usize::MAX)))))
+        let capacity = usize::try_from(capacity.max(1)).unwrap_or(usize::MAX);
+        Ok(Value::Channel(vm.heap.add(Channel::new(capacity, from.is_sandboxed()))))
     }),
     native("(send! c x)", "Sends a copy of x. Waits while the channel is full.", |vm, a| {
         vm.send(channel(a[0])?, a[1]).map(|()| Value::Nil)

@@ -12,6 +12,8 @@ use crate::value::{Condition, Value};
 #[derive(Clone)]
 pub(crate) struct Channel {
     queue: Arc<Mutex<Queue>>,
+    /// Made by code in a sandbox.
+    is_sandboxed: bool,
 }
 
 struct Queue {
@@ -28,6 +30,7 @@ pub(crate) struct Future {
     promise: Promise,
     /// This thread's copy of the value, or `Unbound`.
     value: Cell<Value>,
+    is_sandboxed: bool,
 }
 
 trace_fields!(Channel:);
@@ -43,8 +46,11 @@ impl Object for Channel {
 impl Object for Future {}
 
 impl Channel {
-    pub(crate) fn new(capacity: usize) -> Channel {
-        Channel { queue: Arc::new(Mutex::new(Queue { items: VecDeque::new(), capacity, is_closed: false })) }
+    pub(crate) fn new(capacity: usize, is_sandboxed: bool) -> Channel {
+        Channel {
+            queue: Arc::new(Mutex::new(Queue { items: VecDeque::new(), capacity, is_closed: false })),
+            is_sandboxed,
+        }
     }
 
     pub(crate) fn shared_address(&self) -> usize {
@@ -54,7 +60,11 @@ impl Channel {
 
 impl Future {
     pub(crate) fn new(value: Value) -> Future {
-        Future { promise: Promise::default(), value: Cell::new(value) }
+        Future { promise: Promise::default(), value: Cell::new(value), is_sandboxed: false }
+    }
+
+    pub(crate) fn empty(is_sandboxed: bool) -> Future {
+        Future { is_sandboxed, ..Future::new(Value::Unbound) }
     }
 
     pub(crate) fn promise(&self) -> Promise {
@@ -75,7 +85,7 @@ impl Vm {
 
     pub(crate) fn send(&mut self, channel: Gc<Channel>, value: Value) -> Outcome<()> {
         let mut parcel = Some(self.pack(value));
-        let is_sent = self.wait(channel.shared_address(), Patience::Endless, || {
+        let is_sent = self.wait(channel.shared_address(), Patience::Endless.unless(channel.is_sandboxed), || {
             let mut queue = lock(&channel.queue);
             if queue.is_closed {
                 return Some(false);
@@ -87,7 +97,7 @@ impl Vm {
 
     /// `None` if the time runs out.
     pub(crate) fn receive(&mut self, channel: Gc<Channel>, patience: Patience) -> Outcome<Option<Value>> {
-        let received = self.wait(channel.shared_address(), patience, || {
+        let received = self.wait(channel.shared_address(), patience.unless(channel.is_sandboxed), || {
             let mut queue = lock(&channel.queue);
             Some(queue.items.pop_front()).filter(|item| item.is_some() || queue.is_closed)
         })?;
@@ -107,7 +117,9 @@ impl Vm {
     /// `None` if the time runs out.
     pub(crate) fn await_future(&mut self, future: Gc<Future>, patience: Patience) -> Outcome<Option<Value>> {
         if future.value.get().bound().is_none() {
-            self.wait(future.shared_address(), patience, || lock(&future.promise).as_ref().map(drop))?;
+            self.wait(future.shared_address(), patience.unless(future.is_sandboxed), || {
+                lock(&future.promise).as_ref().map(drop)
+            })?;
             let settled =
                 lock(&future.promise).as_ref().map(|(parcel, failed)| (parcel.unpack(&mut self.heap), *failed));
             match settled {

@@ -208,6 +208,10 @@ impl Gc<Namespace> {
         self.root.unwrap_or(self)
     }
 
+    pub(crate) fn is_sandboxed(self) -> bool {
+        self.root().role == Role::Sandbox
+    }
+
     /// This, and the global scope if this is a module inside it.
     pub(crate) fn scopes(self) -> impl Iterator<Item = Gc<Namespace>> {
         [self].into_iter().chain(self.root.filter(|_| self.is_module()))
@@ -306,7 +310,7 @@ impl Vm {
                 return Ok(target.value.get());
             }
             Some(Meaning::Alias(module)) => return Ok(self.export_map(module)),
-            Some(Meaning::Attached(_)) if namespace.root().role == Role::Sandbox => {
+            Some(Meaning::Attached(_)) if namespace.is_sandboxed() => {
                 let error = Error::new(format!("capability-denied: {name} is not available in a sandbox"));
                 Value::Extern(self.heap.add(Extern::shared(name, move |_, _| Err(error.clone().into()))))
             }

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use smol_str::SmolStr;
 
 use super::unwind::{Action, Entry, Unwind};
-use super::{Fault, Frame, Outcome, Vm};
+use super::{Fault, Frame, Namespace, Outcome, Vm};
 use crate::analysis::Params;
 use crate::compile::Instruction;
 use crate::heap::Gc;
@@ -185,6 +185,13 @@ impl Vm {
             };
             clauses.iter().enumerate().map(move |(clause, (name, params))| Offer { name, params, index, clause })
         })
+    }
+
+    /// Those that code in the namespace may invoke. One from outside a sandbox would run with the program's rights.
+    pub(crate) fn restarts_for(&self, from: Gc<Namespace>) -> impl Iterator<Item = Offer<'_>> {
+        let start = || self.dynamic.iter().rposition(|entry| matches!(entry, Entry::Sandbox));
+        let start = from.is_sandboxed().then(start).flatten().unwrap_or(0);
+        self.restarts().take_while(move |offer| offer.index >= start)
     }
 
     /// The fault that unwinds to the restart with this place among `restarts`.

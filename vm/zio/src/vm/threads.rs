@@ -50,12 +50,18 @@ pub(crate) enum Patience {
     Until(Instant),
     /// A timeout too long for the clock.
     Ages,
+    /// Waiting spends no fuel, so a sandbox must not be able to make itself something to wait for.
+    Refused,
 }
 
 impl Patience {
     pub(crate) fn millis(millis: f64) -> Patience {
         let duration = Duration::try_from_secs_f64(millis.max(0.0) / 1000.0).ok();
         duration.and_then(|duration| Instant::now().checked_add(duration)).map_or(Patience::Ages, Patience::Until)
+    }
+
+    pub(super) fn unless(self, is_refused: bool) -> Patience {
+        if is_refused { Patience::Refused } else { self }
     }
 }
 
@@ -198,7 +204,12 @@ impl Vm {
                     self.refuse(Error::new("capability-denied: cannot wait while expanding macros for analysis"))
                 );
             }
-            if matches!(patience, Patience::Until(end) if end <= Instant::now()) {
+            let time_left = match patience {
+                Patience::Refused => return Err(Fault::error("capability-denied: cannot wait in a sandbox")),
+                Patience::Until(end) => Some(end.saturating_duration_since(Instant::now())),
+                Patience::Endless | Patience::Ages => None,
+            };
+            if time_left == Some(Duration::ZERO) {
                 return Ok(None);
             }
             let (is_stuck, is_main) = (patience == Patience::Endless, self.is_main);
@@ -212,10 +223,7 @@ impl Vm {
             }
             drop(sleepers);
             has_slept = true;
-            match patience {
-                Patience::Until(end) => std::thread::park_timeout(end.saturating_duration_since(Instant::now())),
-                Patience::Endless | Patience::Ages => std::thread::park(),
-            }
+            time_left.map_or_else(std::thread::park, std::thread::park_timeout);
         }
     }
 

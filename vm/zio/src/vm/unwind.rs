@@ -33,6 +33,8 @@ pub(super) enum Entry {
     },
     /// Rust code wants any error as its result.
     Barrier,
+    /// A `sandbox-eval` starts here.
+    Sandbox,
 }
 
 #[derive(Clone, Copy)]
@@ -87,7 +89,7 @@ impl Entry {
             Entry::Cleaning(Some(unwind)) => unwind.condition().mark(marker),
             Entry::Handlers(table) => table.mark(marker),
             Entry::Handling { condition, .. } => condition.mark(marker),
-            Entry::Cleaning(None) | Entry::Protect(_) | Entry::Fuel { .. } | Entry::Barrier => {}
+            Entry::Cleaning(None) | Entry::Protect(_) | Entry::Fuel { .. } | Entry::Barrier | Entry::Sandbox => {}
         }
     }
 }
@@ -121,6 +123,11 @@ impl Vm {
             self.set_deadline(outer);
         }
         Some(entry)
+    }
+
+    /// Marks where the restarts that a sandbox may invoke begin. The `with_fuel` around it drops the mark.
+    pub(crate) fn enter_sandbox(&mut self) {
+        self.enter(Entry::Sandbox);
     }
 
     /// Drops entries that Rust code pushed.
