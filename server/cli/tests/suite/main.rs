@@ -3,6 +3,7 @@
 mod boards;
 mod clients;
 mod commands;
+mod datalog;
 mod differential;
 mod editor;
 mod editor_board;
