@@ -9,7 +9,7 @@ mod lexer;
 mod literal;
 mod parser;
 
-pub use form::{Form, FormKind, lower};
+pub use form::{Form, FormKind, lower, write_quoted};
 pub use format::format;
 pub use indent::indentation;
 pub use kind::Kind;

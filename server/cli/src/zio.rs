@@ -6,11 +6,12 @@ mod repl;
 mod test;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anstream::eprintln;
 use anyhow::{Context as _, Result, ensure};
 use autolive_ide::{Disk, Project, is_zio};
+use autolive_model::Models;
 use autolive_zio::{Context, Error, FileLoader, IoHost};
 use clap::Args;
 
@@ -18,6 +19,9 @@ use crate::terminal::RED;
 use host::Host;
 pub(crate) use repl::repl;
 pub(crate) use test::test;
+
+/// All the tests of a run share them, and so make one recording.
+static MODELS: LazyLock<Models> = LazyLock::new(Models::from_environment);
 
 #[derive(Args)]
 pub(crate) struct Libraries {
@@ -39,6 +43,7 @@ impl Libraries {
         }
         let mut context = Context::new(host);
         context.set_loader(FileLoader::standard(&self.folders, script.map(|script| script.path.as_path())));
+        MODELS.attach(&mut context);
         Ok(context)
     }
 }

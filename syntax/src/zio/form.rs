@@ -101,3 +101,18 @@ impl Ranges {
         self.add(token.range, kind)
     }
 }
+
+/// Writes a string so that it reads back, on one line.
+pub fn write_quoted(out: &mut String, text: &str) {
+    out.push('"');
+    for character in text.chars() {
+        match character {
+            '\n' => out.push_str("\\n"),
+            '\t' => out.push_str("\\t"),
+            '\r' => out.push_str("\\r"),
+            '\\' | '"' => out.extend(['\\', character]),
+            _ => out.push(character),
+        }
+    }
+    out.push('"');
+}

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
@@ -57,7 +57,10 @@ impl Client {
     }
 
     pub(crate) fn in_folder(folder: TempDir, arguments: &[&str]) -> Client {
-        let mut command = autolive();
+        Client::of_command(autolive(), folder, arguments)
+    }
+
+    pub(crate) fn of_command(mut command: Command, folder: TempDir, arguments: &[&str]) -> Client {
         command.args(arguments).current_dir(folder.path()).env("AUTOLIVE_LOG", "1");
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut stdout, mut stderr) =

@@ -19,6 +19,8 @@ mod incremental;
 mod language;
 mod links;
 mod migration;
+mod model_server;
+mod models;
 mod recovery;
 mod reload;
 mod renaming;

@@ -14,8 +14,14 @@ pub(crate) fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
+/// It cannot reach the model that whoever runs the tests may have set up.
 pub(crate) fn autolive() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_autolive"))
+    let mut command = Command::new(env!("CARGO_BIN_EXE_autolive"));
+    let is_about_models = |name: &str| name.starts_with("AUTOLIVE_MODEL") || name == "AUTOLIVE_EMBEDDER";
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_about_models)) {
+        command.env_remove(name);
+    }
+    command
 }
 
 /// Tells whether a test can run. One that cannot is named, and in CI it fails.

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
 
 use anyhow::{Context as _, Result};
+use autolive_model::Models;
 use autolive_zio::{Context, Error, FileLoader, Handle};
 
 use super::Script;
@@ -30,6 +31,7 @@ impl Run {
             let Some(entry) = script.files.last() else { return };
             let mut context = Context::new(own.clone());
             context.set_loader(FileLoader::standard(&[], Some(&script.root)));
+            Models::from_environment().attach(&mut context);
             _ = handles.send(context.handle());
             let result = context.eval_source(&entry.path, &entry.text);
             drop(context);

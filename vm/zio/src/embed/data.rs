@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::deep;
 use crate::value::Value as Inner;
 use crate::vm::{Fault, Outcome, Vm};
+use crate::{Error, deep};
 
 /// A copy of a Zio value.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,6 +29,27 @@ pub enum Value {
 pub struct Opaque(pub(super) Arc<str>);
 
 const MAX_DEPTH: usize = 256;
+
+impl Value {
+    /// For a native function that was given this in place of something else.
+    pub fn type_error(&self, expected: &str) -> Error {
+        let found = match self {
+            Value::Nil => "nil",
+            Value::Bool(_) => "boolean",
+            Value::Int(_) => "integer",
+            Value::Float(_) => "float",
+            Value::Char(_) => "character",
+            Value::Str(_) => "string",
+            Value::Keyword(_) => "keyword",
+            Value::Symbol(_) => "symbol",
+            Value::List(_) => "list",
+            Value::Vector(_) => "vector",
+            Value::Map(_) => "map",
+            Value::Opaque(opaque) => opaque.type_name(),
+        };
+        Error::wrong_type(expected, found)
+    }
+}
 
 impl Opaque {
     /// What `type` says of it.

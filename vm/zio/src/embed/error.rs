@@ -58,6 +58,10 @@ impl Error {
         Error::new(format!("{prefix}cannot {action}: {error}"))
     }
 
+    pub(crate) fn wrong_type(expected: &str, found: &str) -> Error {
+        Error::named("type-error", format!("type error: expected {expected}, got {found}"))
+    }
+
     /// The error for a count of arguments outside the limits.
     pub(crate) fn wrong_count((min, max): (usize, Option<usize>), count: usize) -> Option<Error> {
         let expected = match max {

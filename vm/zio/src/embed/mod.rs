@@ -150,6 +150,11 @@ impl Context {
         self.attach(name, Inner::Extern(function));
     }
 
+    /// Fails after an interrupt. A native function that waits should call this now and then, and return the error.
+    pub fn poll(&mut self) -> Result<(), Error> {
+        self.protected(Context::check_interrupt)
+    }
+
     /// Sorted, builtins and special forms included.
     pub fn global_names(&self) -> Vec<String> {
         self.visible_names(self.embedding.prompt).into_iter().map(String::from).collect()

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use autolive_syntax::zio::write_quoted;
+
 use super::Value;
 use crate::deep;
 use crate::vm::{Outcome, Vm};
@@ -147,18 +149,4 @@ pub(crate) fn write_atom(out: &mut String, value: Value, style: Style) {
         Value::Nil => write!(out, "nil"),
         _ => write!(out, "#<{}>", value.type_name()),
     };
-}
-
-fn write_quoted(out: &mut String, text: &str) {
-    out.push('"');
-    for character in text.chars() {
-        match character {
-            '\n' => out.push_str("\\n"),
-            '\t' => out.push_str("\\t"),
-            '\r' => out.push_str("\\r"),
-            '\\' | '"' => out.extend(['\\', character]),
-            _ => out.push(character),
-        }
-    }
-    out.push('"');
 }

@@ -49,7 +49,7 @@ impl Fault {
 
     #[cold]
     pub(crate) fn expected(what: &str, found: Value) -> Fault {
-        Fault::named("type-error", format!("type error: expected {what}, got {}", found.type_name()))
+        Error::wrong_type(what, found.type_name()).into()
     }
 
     #[cold]
