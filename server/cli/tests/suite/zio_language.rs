@@ -1,4 +1,4 @@
-//! The programs in `fixtures/zio`, and the samples in `docs/zio.md`.
+//! The programs in `fixtures/zio`, and the samples in the pages about Zio.
 //!
 //! The top-level forms run one by one, and the comments after each say what it must do: `; => TEXT` is its value,
 //! `; prints: TEXT` a line of its output, and `; error: TEXT` a part of the report of its error. `;; file: PATH` starts
@@ -73,6 +73,8 @@ fn fixtures_do_as_their_comments_say() {
 
 #[test]
 fn samples_in_the_manual_do_as_their_comments_say() {
-    let text = fs::read_to_string(repository().join("docs/zio.md")).unwrap();
-    check(text.split("```zio\n").skip(1).map(|rest| rest.split("```").next().unwrap()));
+    for page in ["zio", "libraries", "models"] {
+        let text = fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap();
+        check(text.split("```zio\n").skip(1).map(|rest| rest.split("```").next().unwrap()));
+    }
 }
