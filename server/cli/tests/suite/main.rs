@@ -3,6 +3,7 @@
 mod boards;
 mod clients;
 mod commands;
+mod datalog;
 mod differential;
 mod editor;
 mod editor_board;
@@ -18,6 +19,8 @@ mod incremental;
 mod language;
 mod links;
 mod migration;
+mod model_server;
+mod models;
 mod recovery;
 mod reload;
 mod renaming;
