@@ -18,11 +18,11 @@ pub fn is_script(db: &dyn Db) -> bool {
 }
 
 /// The Zio file that supplies the program's imports on the simulator. It lies beside the entry.
-pub const MODEL: &str = "sim.zio";
+pub const SIMULATION: &str = "sim.zio";
 
 #[salsa::tracked(returns(copy))]
-pub fn model(db: &dyn Db) -> Option<File> {
-    let file = (!is_script(db)).then(|| db.file(&db.project().entry(db).path(db).with_file_name(MODEL)));
+pub fn simulation(db: &dyn Db) -> Option<File> {
+    let file = (!is_script(db)).then(|| db.file(&db.project().entry(db).path(db).with_file_name(SIMULATION)));
     file.filter(|file| file.exists(db))
 }
 
@@ -32,11 +32,11 @@ fn program_files(db: &dyn Db) -> Vec<File> {
     imports_first(db.project().entry(db), |file| imported_files(db, file).iter().copied())
 }
 
-/// The files of the model and of the program, with the entry last.
+/// The files of the simulation and of the program, with the entry last.
 #[salsa::tracked(returns(deref))]
 pub fn files(db: &dyn Db) -> Vec<File> {
-    let modelled = model(db).into_iter().flat_map(|model| autolive_zio_db::files(db, model));
-    modelled.filter(|file| !program_files(db).contains(file)).chain(program_files(db)).copied().collect()
+    let simulating = simulation(db).into_iter().flat_map(|simulation| autolive_zio_db::files(db, simulation));
+    simulating.filter(|file| !program_files(db).contains(file)).chain(program_files(db)).copied().collect()
 }
 
 pub fn imported_files(db: &dyn Db, file: File) -> &[File] {
@@ -98,7 +98,7 @@ pub fn check(db: &dyn Db) -> Vec<Diagnostic> {
     sources(db).into_iter().flat_map(|file| diagnostics(db, file)).cloned().collect()
 }
 
-/// Without those of the model, which only the simulator needs.
+/// Without those of the simulation, which only the simulator needs.
 fn check_program(db: &dyn Db) -> Vec<Diagnostic> {
     let mut all = check(db);
     all.retain(|it| !it.place.file.is_zio(db) || program_files(db).contains(&it.place.file));

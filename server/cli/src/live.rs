@@ -41,7 +41,8 @@ pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -
     let _closer = console.closer();
     options.dialogue = console.clone();
     let (screen, mut keyboard) = (console.clone(), Some(inputs.clone()));
-    let live = Live::start(options, move |event| {
+    let board = options.board.clone();
+    let live = Live::start(autolive_console::equip(options), move |event| {
         // Until now the keyboard may have been needed to agree to flashing.
         if let Some(inputs) = keyboard.take().filter(|_| event.is_ok()) {
             if format == Format::Human {
@@ -57,7 +58,7 @@ pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -
             _ = inputs.send(Input::Quit(Err(error)));
         }
     });
-    let mut saved = Instant::now();
+    let start = Instant::now();
     project.reload(&watcher.follow(&project.db)?);
     let reports = if format == Format::Human { project.check() } else { Vec::new() };
     if !reports.iter().any(Report::is_error) {
@@ -66,32 +67,18 @@ pub(crate) fn live(mut project: Project, mut options: Options, format: Format) -
     if is_interactive {
         live.send(Update::WatchStatus);
     }
+    project.build_for(&live, &board, &mut watcher, start)?;
     loop {
-        live.send(project.build(saved));
-        if project.reload(&watcher.follow(&project.db)?) {
-            continue;
-        }
-        if project.renew_if_overgrown() {
-            project.warm_up();
-        }
-        loop {
-            match inbox.recv()? {
-                Input::Saved(save) => {
-                    let paths = save.paths();
-                    if !paths.is_empty() {
-                        project.reload(&paths);
-                        saved = save.time;
-                        break;
-                    }
-                }
-                Input::Line(line) if matches!(line.trim(), "q" | "quit") => return Ok(true),
-                Input::Line(line) => match command(line.trim()) {
-                    Some(update) => live.send(update),
-                    None if line.trim().is_empty() => {}
-                    None => console.say(help),
-                },
-                Input::Quit(result) => return result.map(|()| true),
-            }
+        match inbox.recv()? {
+            Input::Saved(save) if project.take(&save) => project.build_for(&live, &board, &mut watcher, save.time)?,
+            Input::Saved(_) => {}
+            Input::Line(line) if matches!(line.trim(), "q" | "quit") => return Ok(true),
+            Input::Line(line) => match command(line.trim()) {
+                Some(update) => live.send(update),
+                None if line.trim().is_empty() => {}
+                None => console.say(help),
+            },
+            Input::Quit(result) => return result.map(|()| true),
         }
     }
 }

@@ -9,9 +9,10 @@ mod live;
 mod new;
 mod run;
 mod terminal;
+mod test;
 mod zio;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use autolive_live::boards::firmware;
 use autolive_live::{EngineChoice, Options};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, ValueEnum};
+use zio::Setting;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -100,7 +102,7 @@ enum Command {
         #[arg(value_parser = PossibleValuesParser::new(firmware::FEATURES.into_iter().chain(["none"])))]
         features: Vec<String>,
     },
-    /// Run the functions marked #[test], or in Zio those named test-...
+    /// Run the functions marked #[test], and in Zio files, such as those in a project's tests folder, those named test-...
     Test {
         #[command(flatten)]
         source: Source,
@@ -114,8 +116,10 @@ enum Command {
     },
     /// Evaluate Zio forms as they are typed
     Repl {
-        /// A program to run first
+        /// A Zio program to run first, or an Auto program to connect to, as --board does for the nearest one
         path: Option<PathBuf>,
+        #[command(flatten)]
+        target: Target,
         #[command(flatten)]
         libraries: zio::Libraries,
     },
@@ -160,7 +164,7 @@ struct Source {
     path: PathBuf,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct Target {
     /// `sim`, `qemu:MACHINE` or the name of a chip [default: the board in pac.at, or else sim]
     #[arg(long)]
@@ -183,24 +187,13 @@ enum Format {
     Json,
 }
 
-impl Source {
-    fn checked(&self) -> Result<Project> {
-        let project = Project::open(&self.path)?;
-        autolive_image::warm_up(&project.db);
-        Ok(project)
-    }
+fn checked(path: &Path) -> Result<Project> {
+    let project = Project::open(path)?;
+    autolive_image::warm_up(&project.db);
+    Ok(project)
 }
 
 impl Target {
-    /// For a Zio program.
-    fn refuse(&self) -> Result<()> {
-        ensure!(
-            self.board.is_none() && self.probe.is_none() && self.speed.is_none(),
-            "a Zio program runs on the host; --board, --probe and --speed are for Auto programs"
-        );
-        Ok(())
-    }
-
     fn options(self, project: &Project) -> Result<Options> {
         let options = project.options(self.board.as_deref(), self.engine)?;
         Ok(Options {
@@ -216,25 +209,24 @@ impl Target {
 fn execute(command: Command) -> Result<bool> {
     match command {
         Command::New { name, board } => new::new(&name, board.as_deref()).map(|()| true),
-        Command::Check { source, watch, format } => check::check(source.checked()?, watch, format),
+        Command::Check { source, watch, format } => check::check(checked(&source.path)?, watch, format),
         Command::Run { source, target, print_result, count_instructions, libraries } => {
             if let Some(script) = zio::Script::at(&source.path)? {
-                target.refuse()?;
                 ensure!(!count_instructions, "only QEMU counts instructions, and a Zio program runs on the host");
-                return zio::run(&script, &libraries, print_result);
+                return zio::run(&script, &Setting { libraries, target }, print_result);
             }
             libraries.refuse()?;
-            let project = source.checked()?;
+            let project = checked(&source.path)?;
             let options = Options { counts_instructions: count_instructions, ..target.options(&project)? };
             run::run(terminal::keep(project), &options, print_result)
         }
         Command::Live { source, target, format } => {
-            let project = source.checked()?;
+            let project = checked(&source.path)?;
             let options = target.options(&project)?;
             live::live(project, options, format)
         }
         Command::Flash { source, target, release, erase } => {
-            let project = source.checked()?;
+            let project = checked(&source.path)?;
             let options = target.options(&project)?;
             if erase { boards::erase(&options).map(|()| true) } else { boards::flash(&project, &options, release) }
         }
@@ -243,15 +235,9 @@ fn execute(command: Command) -> Result<bool> {
             boards::loader(&folder, &board, hard_float, &features).map(|()| true)
         }
         Command::Test { source, target, filter, libraries } => {
-            if let Some(script) = zio::Script::at(&source.path)? {
-                target.refuse()?;
-                return zio::test(&script, &libraries, &filter);
-            }
-            libraries.refuse()?;
-            let project = source.checked()?;
-            run::test(&project, &target.options(&project)?, &filter)
+            test::test(&source.path, &Setting { libraries, target }, &filter)
         }
-        Command::Repl { path, libraries } => zio::repl(path.as_deref(), &libraries),
+        Command::Repl { path, target, libraries } => zio::repl(path.as_deref(), &Setting { libraries, target }),
         Command::Kernel { file, name, edition } => kernel::kernel(&Project::open(&file)?, &name, edition.as_deref()),
         Command::Fmt { paths, check } => fmt::fmt(&paths, check),
         Command::Explain { code } => {

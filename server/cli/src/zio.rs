@@ -1,4 +1,5 @@
-//! `autolive run`, `test` and `repl`, for Zio. They use the VM alone, with no database, and so start at once.
+//! `autolive run`, `test` and `repl`, for Zio. They need no database until a script connects to a board, and so start at
+//! once.
 
 mod host;
 mod input;
@@ -10,12 +11,14 @@ use std::sync::{Arc, LazyLock};
 
 use anstream::eprintln;
 use anyhow::{Context as _, Result, ensure};
+use autolive_console::{Console, Defaults};
 use autolive_ide::{Disk, Project, is_zio};
 use autolive_model::Models;
 use autolive_zio::{Context, Error, FileLoader, IoHost};
 use clap::Args;
 
-use crate::terminal::RED;
+use crate::Target;
+use crate::terminal::{RED, Terminal};
 use host::Host;
 pub(crate) use repl::repl;
 pub(crate) use test::test;
@@ -36,16 +39,29 @@ impl Libraries {
         ensure!(self.folders.is_empty(), "--lib-dir is for Zio programs, and this one is in Auto");
         Ok(())
     }
+}
 
-    fn context(&self, host: Arc<Host>, script: Option<&Script>) -> Result<Context> {
-        for folder in &self.folders {
+/// What the command line says about the contexts that it makes.
+pub(crate) struct Setting {
+    pub libraries: Libraries,
+    /// For the boards that a script connects to.
+    pub target: Target,
+}
+
+impl Setting {
+    fn context(&self, host: Arc<Host>, script: Option<&Script>) -> Result<(Context, Arc<Console>)> {
+        let (Libraries { folders }, path) = (&self.libraries, script.map(|script| script.path.as_path()));
+        for folder in folders {
             ensure!(folder.is_dir(), "{} is not a folder, so it cannot be a --lib-dir", folder.display());
         }
         let mut context = Context::new(host);
-        context.set_loader(FileLoader::standard(&self.folders, script.map(|script| script.path.as_path())));
+        context.set_loader(FileLoader::standard(folders, path));
         MODELS.attach(&mut context);
         autolive_offload::attach(&mut context);
-        Ok(context)
+        let Target { board, engine, probe, speed: speed_khz } = self.target.clone();
+        let beside = Defaults::beside(path.unwrap_or(Path::new("input")), Arc::new(Terminal::default()));
+        let console = Console::attach(&mut context, Defaults { board, engine, probe, speed_khz, ..beside });
+        Ok((context, console))
     }
 }
 
@@ -61,10 +77,13 @@ impl Script {
             true => Project::entry_in(&std::path::absolute(path)?),
             false => Some(path.to_owned()),
         };
-        let Some(path) = entry.filter(|entry| is_zio(entry)) else { return Ok(None) };
+        entry.filter(|entry| is_zio(entry)).map(Script::read).transpose()
+    }
+
+    pub(crate) fn read(path: PathBuf) -> Result<Script> {
         path.metadata().with_context(|| format!("cannot open {}", path.display()))?;
         let text = Disk::text(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Some(Script { path, text }))
+        Ok(Script { path, text })
     }
 
     /// Gives the last value in printed form.
@@ -73,10 +92,11 @@ impl Script {
     }
 }
 
-pub(crate) fn run(script: &Script, libraries: &Libraries, print_result: bool) -> Result<bool> {
+pub(crate) fn run(script: &Script, setting: &Setting, print_result: bool) -> Result<bool> {
     let host = Host::direct();
-    let mut context = libraries.context(host.clone(), Some(script))?;
+    let (mut context, console) = setting.context(host.clone(), Some(script))?;
     let outcome = script.run(&mut context);
+    console.disconnect_all();
     // The end of the process frees it faster.
     std::mem::forget(context);
     match &outcome {

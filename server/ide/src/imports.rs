@@ -19,7 +19,7 @@ pub(crate) fn modules<'db>(db: &'db dyn Db, from: File, strays: &[PathBuf]) -> i
         Some(settings) => settings.sources.iter().any(|folder| path.starts_with(folder)),
         None => entry.path(db).parent().is_some_and(|folder| path.starts_with(folder)),
     };
-    let mut seen = HashSet::<_>::from_iter([from, entry].into_iter().chain(autolive_image::model(db)));
+    let mut seen = HashSet::<_>::from_iter([from, entry].into_iter().chain(autolive_image::simulation(db)));
     let files = own.iter().copied().chain(strays.iter().filter(is_near).map(|path| db.file(path)));
     let named = files.filter(move |&file| seen.insert(file)).map(|file| (file, module_name(db, file).as_str()));
     named.filter(|(_, path)| path.chars().all(|letter| letter.is_alphanumeric() || "._-".contains(letter)))

@@ -8,10 +8,11 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use autolive_base::{Content, Database, Db, Diagnostic, File, Files, Hash, is_zio};
 use autolive_image::{Build, MANIFEST};
-use autolive_live::{Board, EngineChoice, Options, Program, Sizes, Stage, Update};
+use autolive_live::script::Script;
+use autolive_live::{Board, EngineChoice, Live, Options, Program, Sizes, Stage, Update};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::Report;
+use crate::{Report, Save, Watcher};
 
 /// Well above any program, and low enough to refuse a stray disk image at once.
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -171,7 +172,7 @@ impl Project {
     /// Does the work that the next `build` would otherwise have to.
     pub fn warm_up(&self) {
         autolive_image::warm_up(&self.db);
-        _ = self.program();
+        _ = self.program(&Board::Sim);
         self.log_checks();
     }
 
@@ -251,21 +252,59 @@ impl Project {
     }
 
     /// For a live session. It gives the diagnostics instead if any of them is an error.
-    pub fn program(&self) -> Result<Program, Vec<Diagnostic>> {
-        if !autolive_image::is_script(&self.db) {
-            return autolive_image::image(&self.db, Build::Live).map(|image| Program::Image(image.into()));
+    pub fn program(&self, board: &Board) -> Result<Program, Vec<Diagnostic>> {
+        if autolive_image::is_script(&self.db) {
+            return self.script(self.db.project().entry(&self.db)).map(Program::Script);
         }
+        Ok(Program::Image(autolive_image::image(&self.db, Build::Live)?.into(), self.simulation(board)?))
+    }
+
+    /// The script that supplies the imports there, if any.
+    pub fn simulation(&self, board: &Board) -> Result<Option<Arc<Script>>, Vec<Diagnostic>> {
+        autolive_image::simulation(&self.db)
+            .filter(|_| *board == Board::Sim)
+            .map(|start| self.script(start))
+            .transpose()
+    }
+
+    fn script(&self, start: File) -> Result<Arc<Script>, Vec<Diagnostic>> {
         let diagnostics = autolive_image::check(&self.db);
         if diagnostics.iter().any(Diagnostic::is_error) {
-            return Err(diagnostics);
+            Err(diagnostics)
+        } else {
+            Ok(crate::zio::script::script(&self.db, start).into())
         }
-        Ok(Program::Script(crate::zio::script::script(&self.db).into()))
+    }
+
+    /// Reads the files that were saved, and tells whether that is worth an answer.
+    pub fn take(&mut self, save: &Save) -> bool {
+        let paths = save.paths();
+        self.reload(&paths);
+        !paths.is_empty()
+    }
+
+    /// Sends the session what the texts come to, and has the watcher follow any files that are new to the program.
+    pub fn build_for(
+        &mut self,
+        live: &Live<Report>,
+        board: &Board,
+        watcher: &mut Watcher,
+        saved: Instant,
+    ) -> Result<()> {
+        live.send(self.build(board, saved));
+        while self.reload(&watcher.follow(&self.db)?) {
+            live.send(self.build(board, saved));
+        }
+        if self.renew_if_overgrown() {
+            self.warm_up();
+        }
+        Ok(())
     }
 
     /// What a live session should make of the texts as they are now.
-    pub fn build(&mut self, saved: Instant) -> Update<Report> {
+    pub fn build(&mut self, board: &Board, saved: Instant) -> Update<Report> {
         let db = &self.db;
-        let (update, syntax) = match self.program() {
+        let (update, syntax) = match self.program(board) {
             Ok(program) => {
                 let syntax = autolive_image::syntax_hash(db);
                 let stage = match () {

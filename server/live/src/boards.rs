@@ -18,6 +18,7 @@ pub use probe::{Bench, attach};
 pub(crate) use sim::MAX_SLOTS;
 pub use virtual_probe::Traffic;
 
+use crate::simulation::Simulation;
 use crate::{EngineChoice, Sizes};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -59,6 +60,8 @@ pub trait Link {
     fn traffic(&self) -> Option<&Traffic> {
         None
     }
+    /// Says what supplies the imports, if the target is on the host.
+    fn simulate(&mut self, _simulation: Option<Arc<Simulation>>) {}
     /// What runs native code on the host, if the target is there.
     fn jit(&mut self) -> Result<Option<Arc<Jit>>> {
         Ok(None)
@@ -87,6 +90,8 @@ pub struct Project {
     pub entry: PathBuf,
 }
 
+pub type Equip = Arc<dyn Fn(&mut autolive_zio::Context) + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Options {
     pub board: Board,
@@ -103,6 +108,8 @@ pub struct Options {
     /// Ties QEMU's clock to the instructions run.
     pub counts_instructions: bool,
     pub dialogue: Arc<dyn Dialogue>,
+    /// Adds to the context of a Zio program.
+    pub equip: Equip,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -127,6 +134,7 @@ impl Options {
             speed_khz: None,
             counts_instructions: false,
             dialogue: Arc::new(()),
+            equip: Arc::new(|_| {}),
         }
     }
 

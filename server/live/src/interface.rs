@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 use crate::linker::synthetic;
 use crate::migration::finished;
+use crate::simulation::Simulation;
 
 pub(crate) struct Interface {
     pub capabilities: u32,
@@ -22,14 +23,18 @@ pub(crate) struct Interface {
     pub cells: u32,
     /// The simulator goes without the imports that it lacks, and logs their calls.
     pub is_lenient: bool,
+    /// Counts the changes to the simulation. It is part of the code that calls that, so each change is a patch, and takes
+    /// up a program that the simulation had stopped.
+    pub revision: u32,
 }
 
+#[derive(PartialEq)]
 pub(crate) struct Function {
     role: Role,
-    name: String,
+    pub name: String,
     /// As Auto spells them.
-    params: Vec<&'static str>,
-    result: &'static str,
+    pub params: Vec<&'static str>,
+    pub result: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,7 +72,7 @@ const FEATURES: [(u32, &str, &str); 4] = [
     (capability::SOFT_FLOAT, "soft-float", "does floating-point arithmetic that this core has no instruction for"),
 ];
 
-fn number(name: &str) -> Option<Number> {
+pub(crate) fn number(name: &str) -> Option<Number> {
     TYPES.iter().find(|(own, ..)| *own == name)?.2
 }
 
@@ -102,6 +107,22 @@ impl Function {
         Ok(Function { role, name: name.to_owned(), params, result: ty(result, false)? })
     }
 
+    /// What the host must have in order to supply or call it.
+    pub(crate) fn on_host(own: &Foreign, is_import: bool) -> Result<Function, String> {
+        let ty = |written: &String, may_be_text: bool| {
+            let found =
+                TYPES.iter().map(|(name, ..)| *name).find(|name| name == written && (may_be_text || *name != "str"));
+            found.ok_or_else(|| format!("`{}` has the type `{written}`, which cannot cross to Zio there", own.name))
+        };
+        let params = own.params.iter().map(|param| ty(param, is_import)).collect::<Result<_, _>>()?;
+        Ok(Function {
+            role: if is_import { Role::Import } else { Role::Export },
+            name: own.name.to_string(),
+            params,
+            result: ty(&own.result, false)?,
+        })
+    }
+
     fn check(&self, own: &Foreign) -> Result<(), String> {
         let (ours, theirs) =
             (signature(&own.name, &own.params, &own.result), signature(&self.name, &self.params, self.result));
@@ -121,10 +142,10 @@ impl Function {
         Id::new(&format!("(export {})", self.name), Hash::default())
     }
 
-    /// Puts the arguments in cells for the firmware.
-    fn import(&self, id: &Id, position: usize) -> Piece {
+    /// Puts the arguments in cells for the firmware, or with a revision for the simulation, which can fail.
+    fn import(&self, id: &Id, position: usize, revision: Option<u32>) -> Piece {
         let mut code = Builder::new(id.clone());
-        let cells = code.area(CELL * self.params.len().max(1) as u32);
+        let cells = code.area(CELL * self.params.len().max(1 + usize::from(revision.is_some())) as u32);
         for (&param, cell) in self.params.iter().zip((0..).map(|index| cells.plus(index * CELL))) {
             let value = code.param(number(param).map_or(Type::I32, |number| number.access().0));
             if param == "str" {
@@ -140,6 +161,11 @@ impl Function {
         }
         let args = vec![code.word(position as u32), cells.base];
         code.service(Service::Import, args);
+        if let Some(revision) = revision {
+            let (outcome, revision) = (code.load_word(cells.plus(CELL)), code.word(revision));
+            code.check(outcome, "the simulation has failed");
+            code.store_word(cells.plus(CELL), revision);
+        }
         let result = number(self.result).map(|number| code.load(cells, number.access().0, number.access().1));
         code.returns(result.map(|result| code.type_of(result)));
         code.ret(result);
@@ -192,24 +218,33 @@ impl Interface {
             .find(|(_, function)| function.role == Role::Import && function.name == *import.name)
     }
 
-    pub(crate) fn unsupplied<'a>(&self, image: &'a Image) -> impl Iterator<Item = &'a Foreign> {
-        image.imports.iter().filter(|import| self.supplier(import).is_none())
-    }
-
-    /// Gives the image with code that calls the firmware's imports, and code for the firmware to call.
-    pub(crate) fn bind(&self, image: &Arc<Image>) -> Result<Arc<Image>, String> {
-        if let Some(import) = self.unsupplied(image).find(|_| !self.is_lenient) {
-            return Err(format!("the firmware does not supply the import `{}`", import.name));
-        }
-        if self.functions.is_empty() {
-            return Ok(image.clone());
-        }
-        let mut pieces: FxHashMap<_, _> = image.pieces.iter().map(|piece| (&piece.code.id, piece.clone())).collect();
+    /// Gives the image with code that calls the imports, and code for the firmware to call; and the imports that nothing
+    /// supplies.
+    pub(crate) fn bind(
+        &self,
+        image: &Arc<Image>,
+        simulation: Option<&Simulation>,
+    ) -> Result<(Arc<Image>, Vec<Arc<str>>), String> {
+        let (mut calls, mut unsupplied) = (Vec::new(), Vec::new());
         for import in &image.imports {
-            let Some((position, function)) = self.supplier(import) else { continue };
-            function.check(import)?;
-            pieces.insert(&import.id, function.import(&import.id, position));
+            let simulated = simulation.map(|simulation| simulation.supply(import)).transpose()?.flatten();
+            match (simulated, self.supplier(import)) {
+                (Some((position, function)), _) => {
+                    calls.push((&import.id, function.import(&import.id, position, Some(self.revision))))
+                }
+                (None, Some((position, function))) => {
+                    function.check(import)?;
+                    calls.push((&import.id, function.import(&import.id, position, None)));
+                }
+                (None, None) if self.is_lenient => unsupplied.push(import.name.clone()),
+                (None, None) => return Err(format!("the firmware does not supply the import `{}`", import.name)),
+            }
         }
+        if self.functions.is_empty() && calls.is_empty() {
+            return Ok((image.clone(), unsupplied));
+        }
+        let mut pieces: FxHashMap<_, _> =
+            image.pieces.iter().map(|piece| (&piece.code.id, piece.clone())).chain(calls).collect();
         let mut bound = Vec::new();
         for function in self.functions.iter().filter(|function| function.role != Role::Import) {
             let mut namesakes = image.exports.iter().filter(|export| *export.name == function.name);
@@ -236,6 +271,6 @@ impl Interface {
             }
         }
         let spares = image.spares.iter().cloned().chain(pieces.into_values()).collect();
-        Ok(Arc::new(Image { pieces: bound, spares, ..Image::clone(image) }))
+        Ok((Arc::new(Image { pieces: bound, spares, ..Image::clone(image) }), unsupplied))
     }
 }

@@ -16,16 +16,18 @@ mod migration;
 mod output;
 pub mod script;
 mod session;
+mod simulation;
 mod state;
 mod trace;
 mod zone;
 
-pub use boards::{Board, Link, Lost, Options, Project, Purpose};
+pub use boards::{Board, Dialogue, Link, Lost, Options, Project, Purpose};
 pub use engine::EngineChoice;
 pub use event::{Event, Stage, Status};
 pub use layout::Sizes;
-pub use live::{Live, Program, Reply, Update};
+pub use live::{Job, Live, Program, Reply, Update};
 pub use session::{Ending, Forecast, Found, Happening, Patch, Session, Share, Usage};
+pub use simulation::Simulation;
 pub use state::show::Reading;
 pub use trace::Trap;
 
@@ -38,4 +40,9 @@ pub fn log(line: impl FnOnce() -> String) {
     if is_logging() {
         eprintln!("log: {}", line());
     }
+}
+
+/// Nothing that is guarded here is left half changed by a panic, so poisoning is ignored.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

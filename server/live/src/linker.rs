@@ -2,6 +2,7 @@
 //!
 //! Planning only allocates. What the target runs changes in the ledger once it has confirmed the commit.
 
+mod call;
 pub(crate) mod compact;
 mod escape;
 mod stage;
@@ -15,7 +16,7 @@ use autolive_ir::{Fragment, Literal, Symbol};
 use autolive_vm::control::slot;
 use autolive_vm::record::{self, Move};
 use rustc_hash::{FxHashMap, FxHashSet};
-pub(crate) use variables::Assignment;
+pub(crate) use {call::Call, variables::Assignment};
 
 use crate::engine::Engine;
 use crate::interface::Interface;
@@ -36,6 +37,8 @@ pub(crate) struct Plan {
     pub losses: Vec<String>,
     /// The place that each step of the routine works on, and the address of its count of steps.
     pub steps: (Vec<String>, u32),
+    /// Where a call leaves its result.
+    pub result: u32,
 }
 
 impl Plan {
@@ -75,6 +78,7 @@ pub(crate) enum Goal<'a> {
         ends_round: bool,
     },
     Assign(&'a Assignment<'a>),
+    Call(&'a Call),
 }
 
 struct Linker<'a> {
@@ -130,6 +134,8 @@ impl Linker<'_> {
         let (mut pieces, mut routine) = (Vec::new(), Vec::new());
         if let Goal::Assign(assignment) = self.goal {
             routine = self.assign(assignment)?;
+        } else if let Goal::Call(call) = self.goal {
+            routine = self.call(call)?;
         } else {
             if self.ledger.has_loop && image.step.is_none() {
                 return Err(format!("the main loop that is running is gone; {RESTART}").into());
@@ -154,7 +160,7 @@ impl Linker<'_> {
         match self.goal {
             Goal::Start { .. } | Goal::Store { .. } => self.plan.flags |= record::STARTS,
             Goal::Patch { ends_round: true, .. } => self.plan.flags |= record::ENDS_ROUND,
-            Goal::Patch { .. } | Goal::Assign(_) => {}
+            Goal::Patch { .. } | Goal::Assign(_) | Goal::Call(_) => {}
         }
         self.stage(pieces)
     }
@@ -226,7 +232,7 @@ impl Linker<'_> {
     fn full(&self, needed: u32) -> Refusal {
         let advice = match self.goal {
             Goal::Start { .. } | Goal::Store { .. } => "`hot_zone`, `heap` and `stack` in pac.at share out the RAM",
-            Goal::Patch { .. } | Goal::Assign(_) => "a restart, or `autolive flash`, may make room",
+            Goal::Patch { .. } | Goal::Assign(_) | Goal::Call(_) => "a restart, or `autolive flash`, may make room",
         };
         let (free, size) = (self.ledger.zone.free_bytes(), self.ledger.layout.zone.len());
         let reason =

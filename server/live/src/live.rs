@@ -11,12 +11,14 @@ use std::time::Instant;
 use anyhow::Result;
 use autolive_ir::image::Image;
 
+use crate::script::Script;
 use crate::{Event, Forecast, Link, Options, Purpose, Reading, Session, Stage};
 
 #[derive(Clone)]
 pub enum Program {
-    Image(Arc<Image>),
-    Script(Arc<crate::script::Script>),
+    /// With the script that supplies its imports on the simulator.
+    Image(Arc<Image>, Option<Arc<Script>>),
+    Script(Arc<Script>),
 }
 
 /// What a save came to, or what the user asks for.
@@ -47,7 +49,11 @@ pub enum Update<D> {
     Read(Vec<String>, Reply<Vec<(String, Reading)>>),
     /// Tells what the program would do if it were saved, and changes nothing.
     Forecast(Program, Reply<Forecast>),
+    Job(Job),
 }
+
+/// It runs on the session's thread, once no patch is under way. It gets no session while the target cannot be reached.
+pub type Job = Box<dyn FnOnce(Option<&mut Session>) -> Result<()> + Send>;
 
 /// It is called on the session's thread.
 pub type Reply<T> = Box<dyn FnOnce(T) + Send>;
@@ -74,7 +80,7 @@ impl<D: Send + 'static> Live<D> {
         if autolive_base::is_zio(&options.project.entry) {
             return Live::spawn(report, move |inbox, _, report| {
                 wait(&options);
-                crate::script::driver::drive(inbox, report)
+                crate::script::driver::drive(options.equip, inbox, report)
             });
         }
         let connect = |options: &Options| {

@@ -2,7 +2,7 @@
 //! script that it has confirmed and a new one is the patch.
 
 pub(crate) mod driver;
-mod host;
+pub(crate) mod host;
 mod run;
 
 use std::collections::{HashMap, HashSet};
@@ -58,15 +58,15 @@ pub enum FormRole {
 }
 
 #[derive(Default)]
-struct Swap {
-    reloads: Vec<Reload>,
+pub(crate) struct Swap {
+    pub reloads: Vec<Reload>,
     /// Of their forms.
     bytes: usize,
-    fragments: Vec<String>,
-    reinitialised: Vec<String>,
+    pub fragments: Vec<String>,
+    pub reinitialised: Vec<String>,
     /// Nothing can take a method out of a generic function.
     leftovers: Vec<String>,
-    edits_setup: bool,
+    pub edits_setup: bool,
 }
 
 fn stem(name: &str) -> &str {
@@ -79,7 +79,7 @@ impl Script {
     }
 
     /// A file that is new is left to the `require` that names it.
-    fn swap_to(&self, new: &Script) -> Swap {
+    pub(crate) fn swap_to(&self, new: &Script) -> Swap {
         let mut swap = Swap::default();
         new.files.iter().filter_map(|new| Some((self.file(&new.path)?, new))).for_each(|(old, new)| swap.add(old, new));
         swap
@@ -124,6 +124,15 @@ impl Swap {
             text: new.text.to_string(),
             forms,
         }));
+    }
+
+    /// What the user should know of it.
+    pub(crate) fn notices(&self) -> Vec<String> {
+        let restarted = self.reinitialised.iter().map(|name| format!("`{name}` starts again from its new value"));
+        let unrun =
+            self.edits_setup.then(|| "top-level code that is no definition was edited; restart to run it again".into());
+        let left = self.leftovers.iter().map(|name| format!("the removed method `{name}` stays until a restart"));
+        restarted.chain(unrun).chain(left).collect()
     }
 
     fn forecast(self) -> Forecast {

@@ -1,10 +1,12 @@
 //! One program on one target: starting it, and hearing from it.
 
+mod calling;
 mod forecast;
 mod frames;
 mod patching;
 mod requests;
 mod room;
+mod simulating;
 mod state;
 mod store;
 
@@ -31,6 +33,8 @@ use crate::layout::{Layout, Room};
 use crate::ledger::{Ledger, stored};
 use crate::linker::{self, Goal, Plan, Refusal};
 use crate::output::Output;
+use crate::script::Script;
+use crate::simulation::Simulation;
 use crate::zone::Zone;
 use crate::{Board, Link, Options, Trap};
 
@@ -58,6 +62,11 @@ pub struct Session {
     output: Output,
     /// The imports that the user has been told nothing supplies.
     unsupplied: Vec<Arc<str>>,
+    /// What the next start or offer is to be simulated with, and what the running code calls.
+    simulating: Option<Arc<Script>>,
+    simulation: Option<Arc<Simulation>>,
+    /// The simulation's definitions that have changed since the last patch.
+    swapped: Vec<Arc<str>>,
     /// The counts of the status that have been dealt with.
     traps: u32,
     dropped: u32,
@@ -100,8 +109,13 @@ impl Session {
     pub fn new(link: Box<dyn Link>, options: &Options) -> Result<Session> {
         let mut device = Device::new(link)?;
         let (capabilities, cells) = (device.identity.capabilities, device.cells_address());
-        let interface =
-            Interface { capabilities, functions: device.functions()?, cells, is_lenient: options.board == Board::Sim };
+        let interface = Interface {
+            capabilities,
+            functions: device.functions()?,
+            cells,
+            is_lenient: options.board == Board::Sim,
+            revision: 0,
+        };
         Ok(Session {
             engine: Engine::choose(options.engine, capabilities, &mut *device.link)?,
             device,
@@ -120,6 +134,9 @@ impl Session {
             silent_since: None,
             output: Output::default(),
             unsupplied: Vec::new(),
+            simulating: None,
+            simulation: None,
+            swapped: Vec::new(),
             traps: 0,
             dropped: 0,
             happenings: Vec::new(),
@@ -239,9 +256,9 @@ impl Session {
         if matches!(self.options.board, Board::Chip(_)) { PATIENCE } else { u32::MAX }
     }
 
-    fn bind(&mut self, image: &Arc<Image>) -> Result<Arc<Image>, String> {
-        let bound = self.interface.bind(image)?;
-        for name in Vec::from_iter(self.interface.unsupplied(image).map(|import| import.name.clone())) {
+    fn bind(&mut self, image: &Arc<Image>, simulation: Option<&Simulation>) -> Result<Arc<Image>, String> {
+        let (bound, unsupplied) = self.interface.bind(image, simulation)?;
+        for name in unsupplied {
             if !self.unsupplied.contains(&name) {
                 self.notice(format!("nothing supplies `{name}` here, so its calls are logged and give zero values"));
                 self.unsupplied.push(name);
@@ -298,7 +315,8 @@ impl Session {
     }
 
     fn load(&mut self, image: &Arc<Image>, is_live: bool) -> Result<()> {
-        let image = self.bind(image).map_err(|why| anyhow!(why))?;
+        let simulation = self.fresh_simulation().map_err(|why| anyhow!(why))?;
+        let image = self.bind(image, simulation.as_deref()).map_err(|why| anyhow!(why))?;
         let stored = self.flashed.clone().filter(|flashed| is_live && flashed.layout.sizes == self.options.sizes);
         let mut ledger =
             stored.map_or_else(|| self.new_ledger(&image, is_live, false), |stored| Ok(stored.stopped()))?;
@@ -308,6 +326,7 @@ impl Session {
             self.plan_apart(&mut ledger.clone(), &image, Goal::Start { settings })?;
         }
         self.stop()?;
+        self.install_simulation(simulation);
         self.is_live = is_live;
         ledger.nonce = self.new_nonce()?;
         self.ledger = ledger;
@@ -420,6 +439,7 @@ impl Session {
         if status.traps != self.traps {
             let report = self.device.report()?;
             found = Some(self.ledger.trap(&self.engine, &report, &self.output.take_last_words()));
+            found.iter_mut().for_each(|(trap, _)| self.blame_simulation(trap));
             self.traps = status.traps;
         }
         // Should this fail, the next status shows that it must be done again.

@@ -1,6 +1,7 @@
 //! The running program's state, as the host sees it: by the shapes of its variables.
 
 pub(crate) mod census;
+pub(crate) mod data;
 pub(crate) mod parse;
 pub(crate) mod show;
 pub(crate) mod snapshot;

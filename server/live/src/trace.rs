@@ -95,3 +95,10 @@ fn hardware_fault([status, address]: [u32; 2]) -> String {
         _ => format!("hardware fault, with status {status:#010x}"),
     }
 }
+
+impl Trap {
+    /// Such as ` at pid.at:3`, if that is known.
+    pub(crate) fn place(&self) -> String {
+        self.trace.first().map(|source| format!(" at {}:{}", source.file.display(), source.line)).unwrap_or_default()
+    }
+}

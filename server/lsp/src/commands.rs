@@ -173,6 +173,7 @@ impl Worker {
         let usual = self.settings.board.as_ref().filter(|_| !is_zio(&entry));
         let board = start.board.iter().chain(usual).find(|board| !board.is_empty());
         let options = self.workspace.project(&entry).options(board.map(String::as_str), engine)?;
+        let options = autolive_console::equip(options);
         let editor = Editor { outbox: self.outbox.clone(), is_busy: self.abilities.progress.then(AtomicBool::default) };
         Ok(Options { probe: start.probe.clone(), speed_khz: start.speed, dialogue: Arc::new(editor), ..options })
     }
@@ -216,8 +217,10 @@ impl Worker {
             bail!("the simulator has no flash; name a board");
         }
         let flash = move || {
-            let built = Project::open(&options.project.entry)?.build(Instant::now());
-            let Update::Built { program: Program::Image(image), .. } = built else { bail!("the program has errors") };
+            let built = Project::open(&options.project.entry)?.build(&options.board, Instant::now());
+            let Update::Built { program: Program::Image(image, _), .. } = built else {
+                bail!("the program has errors")
+            };
             let bytes = Target::new(options.connect(Purpose::Flash)?, &options)?.flash(&image, true)?;
             Ok(format!("flashed {bytes} bytes to {}", options.board))
         };

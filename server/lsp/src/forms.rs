@@ -47,7 +47,8 @@ impl Worker {
                     lines.extend([&line, "\n"]);
                 }
             };
-            let _run = Run::start(script.into(), keep, move |result| _ = end.send(result))?;
+            let _run =
+                Run::start(script.into(), std::sync::Arc::new(|_| {}), keep, move |result| _ = end.send(result))?;
             let (key, text) = match ended.recv_timeout(PATIENCE) {
                 Ok(Ok(value)) => ("value", value),
                 Ok(Err(error)) => ("error", error.headline()),

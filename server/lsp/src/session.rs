@@ -172,7 +172,7 @@ impl Worker {
         let saved = unsaved.into_iter().map(|(path, saved)| (project.db.file(&path), saved)).collect();
         project.with_texts(saved, |project| {
             if is_asked_for || project.has_changed() {
-                let update = project.build(first);
+                let update = project.build(&session.options.board, first);
                 let is_sound = matches!(update, Update::Built { .. });
                 session.live.send(update);
                 is_sound.then(|| session.board.note_sent(first, project.built_texts()));

@@ -21,7 +21,7 @@ pub trait Platform: Sized {
     /// Runs the code at `address`. A safe point or an interrupt may call this while other frames are live.
     fn call(loader: &Loader<Self>, address: u32) -> Result<u32, Unwound>;
     /// Runs the firmware's function at this position in its table.
-    fn import(&self, position: u32, cells: u32);
+    fn import(loader: &Loader<Self>, position: u32, cells: u32);
     /// Sends staged bytes on from the data cache, if there is one.
     fn clean_cache(&self, _staged: Range<u32>) {}
     /// Makes staged code safe to fetch: barriers, and the instruction cache.
@@ -272,7 +272,7 @@ impl<P: Platform> Loader<P> {
             Service::Mask => return Ok(P::mask_interrupts(self).into()),
             Service::Unmask => self.restore_interrupts(args[0] != 0),
             Service::Open => self.open(),
-            Service::Import => self.platform.import(args[0], args[1]),
+            Service::Import => P::import(self, args[0], args[1]),
             _ => return Ok(service::compute(self.memory, service, args, &|bytes| self.print(bytes)).unwrap_or(0)),
         }
         Ok(0)

@@ -58,7 +58,7 @@ impl Platform for Witness {
         loader.platform.is_masked.set(false);
     }
 
-    fn import(&self, _: u32, _: u32) {}
+    fn import(_: &Loader<Witness>, _: u32, _: u32) {}
     fn restart(_: &Loader<Witness>) {}
     fn idle(_: &Loader<Witness>, _: u64) {}
 

@@ -6,41 +6,64 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anstream::eprintln;
-use anyhow::{Context as _, Result};
+use anyhow::{Result, ensure};
 use autolive_syntax::zio;
 use autolive_zio::{Choice, Context, Error, Handle, IoHost, Restart, Value};
 
 use super::host::Host;
 use super::input::{Entry, Input, PROMPT};
-use super::{Libraries, Script, show_error};
+use super::{Script, Setting, show_error};
 use crate::terminal::DIM;
 
 const RESTART_PROMPT: &str = "use> ";
 
 /// With piped input, tells whether no error was left unhandled.
-pub(crate) fn repl(path: Option<&Path>, libraries: &Libraries) -> Result<bool> {
-    let open = |path: &Path| Script::at(path)?.with_context(|| format!("{} is not a Zio program", path.display()));
-    let script = path.map(open).transpose()?;
+pub(crate) fn repl(path: Option<&Path>, setting: &Setting) -> Result<bool> {
+    let script = path.map(Script::at).transpose()?.flatten();
     let repl = Rc::new(Repl { host: Host::direct(), input: RefCell::new(Input::open()?), shown: RefCell::default() });
-    let mut context = libraries.context(repl.host.clone(), script.as_ref())?;
+    let (mut context, console) = setting.context(repl.host.clone(), script.as_ref())?;
+    let program = path.filter(|_| script.is_none());
+    let has_board = program.is_some() || setting.target.board.is_some();
+    if has_board && let Err(error) = connect(&mut context, program) {
+        ensure!(error.kind == "board-rejected", "{}", error.message);
+        eprintln!("{}", error.message);
+        return Ok(false);
+    }
     let debugger = repl.clone();
     context.set_debugger(move |context, error, restarts| debugger.choose(context, error, restarts));
     let is_terminal = repl.input.borrow().is_terminal();
     if is_terminal {
         interrupt_on_ctrl_c(context.handle())?;
         eprintln!("{DIM}Zio {}. (help 'name) explains a name, and Ctrl-D leaves.\x1b[0m", env!("CARGO_PKG_VERSION"));
+        if has_board {
+            eprintln!("{DIM}The program is `board`: try (globals board), and (read-global board 'name).\x1b[0m");
+        }
     }
 
     let mut is_sound = repl.conclude(script.map_or(Ok(None), |script| script.run(&mut context).map(|_| None)))?;
     loop {
+        console.take_remarks().iter().for_each(|remark| eprintln!("{DIM}{remark}\x1b[0m"));
         match repl.read(PROMPT, &context)? {
             Entry::Text(text) if !is_blank(&text) => {
                 is_sound &= repl.conclude(context.eval_printed(&text).map(Some))?
             }
             Entry::Text(_) | Entry::Cancelled => {}
-            Entry::End => return Ok(is_sound || is_terminal),
+            Entry::End => {
+                console.disconnect_all();
+                return Ok(is_sound || is_terminal);
+            }
         }
     }
+}
+
+/// Gives the prompt `zio.board`, and the running program as `board`.
+fn connect(context: &mut Context, program: Option<&Path>) -> Result<(), Error> {
+    let program =
+        program.map(std::path::absolute).transpose().map_err(|error| Error::io("find the program", &error))?;
+    let path = program.map(|path| (Value::Keyword("path".into()), Value::Str(path.to_string_lossy().into())));
+    let connect = context.eval("(require :zio.board) connect")?;
+    let board = context.call(&connect, &[Value::Map(Vec::from_iter(path))])?;
+    context.define("board", &board)
 }
 
 struct Repl {

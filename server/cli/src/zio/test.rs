@@ -4,40 +4,37 @@ use anyhow::Result;
 use autolive_zio::{Context, Error, IoHost};
 
 use super::host::Host;
-use super::{Libraries, Script, show_error};
-use crate::terminal::{self, GREEN, RED};
+use super::{Script, Setting, show_error};
+use crate::test::Tally;
 
-/// Each test has a fresh context in which the top level has run, and its output is shown only if it fails.
-pub(crate) fn test(script: &Script, libraries: &Libraries, filter: &str) -> Result<bool> {
+/// Each test has a fresh context in which the top level has run, and its output is shown only if it fails. `prefix`
+/// goes before its name.
+pub(crate) fn test(script: &Script, setting: &Setting, prefix: &str, filter: &str, tally: &mut Tally) -> Result<()> {
     let host = Host::capturing();
-    let mut context = libraries.context(host.clone(), Some(script))?;
+    let (mut context, _) = setting.context(host.clone(), Some(script))?;
     if let Err(error) = script.run(&mut context) {
-        return show_failure(&host, &error).map(|()| false);
+        tally.count(&script.path.file_name().unwrap_or_default().to_string_lossy(), false);
+        return show_failure(&host, &error);
     }
     let mut names = context.global_names();
-    names.retain(|name| name.starts_with("test-") && name.contains(filter) && takes_nothing(&mut context, name));
+    names.retain(|name| {
+        name.starts_with("test-") && format!("{prefix}{name}").contains(filter) && takes_nothing(&mut context, name)
+    });
     drop(context);
 
-    let mut failed = 0;
     for name in &names {
         let host = Host::capturing();
-        let mut context = libraries.context(host.clone(), Some(script))?;
+        let (mut context, console) = setting.context(host.clone(), Some(script))?;
         let outcome = script.run(&mut context).and_then(|_| {
             host.take_output();
             context.eval(name).and_then(|test| context.call(&test, &[]))
         });
-        match outcome {
-            Ok(_) => terminal::status(GREEN, "ok", name),
-            Err(error) => {
-                failed += 1;
-                terminal::status(RED, "failed", name);
-                show_failure(&host, &error)?;
-            }
-        }
+        let outcome = outcome.and_then(|_| console.take_trap());
+        console.disconnect_all();
+        tally.count(&format!("{prefix}{name}"), outcome.is_ok());
+        outcome.or_else(|error| show_failure(&host, &error))?;
     }
-    let tally = format!("{} passed, {failed} failed", names.len() - failed);
-    terminal::status(if failed == 0 { GREEN } else { RED }, "tested", &tally);
-    Ok(failed == 0)
+    Ok(())
 }
 
 /// Goes by the printed form, since the program may have redefined any builtin.

@@ -45,7 +45,7 @@ fn replacing(line: usize, columns: std::ops::Range<usize>, text: &str) -> Value 
 
 #[test]
 fn every_request_is_answered_while_typing_and_at_stale_positions() {
-    let text = std::fs::read_to_string(repository().join("fixtures/pid/src/oven.at")).unwrap();
+    let text = std::fs::read_to_string(repository().join("fixtures/oven/src/oven.at")).unwrap();
     let mut client = Client::editor(&[("main.at", "\nfn main() { print(Oven {}.air) }\n")], json!({}));
     for (line, content) in text.split_inclusive('\n').enumerate().skip(2).map(|(line, content)| (line - 2, content)) {
         for (column, key) in content.chars().enumerate() {

@@ -168,7 +168,10 @@ fn edits_that_each_coin_a_type_leave_the_database_level() {
         for n in 0..260 {
             project.db.set_content(project.db.file(main), Content::text(&text(n)));
             assert!(project.has_changed());
-            assert!(matches!(project.build(std::time::Instant::now()), autolive_live::Update::Built { .. }));
+            assert!(matches!(
+                project.build(&autolive_live::Board::Sim, std::time::Instant::now()),
+                autolive_live::Update::Built { .. }
+            ));
             let was_renewed = project.renew_if_overgrown();
             assert!(!project.has_changed());
             sizes.push((was_renewed, project.db.entries()));

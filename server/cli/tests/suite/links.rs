@@ -261,7 +261,7 @@ fn a_save_that_is_made_while_the_cable_is_out_arrives_once_it_is_back() {
         let save = |number| {
             let image = deep(|| image(&database(&version(number, true)), autolive_image::Build::Live));
             live.send(Update::Built {
-                program: autolive_live::Program::Image(image),
+                program: autolive_live::Program::Image(image, None),
                 stage: Stage::Code,
                 saved: Instant::now(),
             });

@@ -307,8 +307,8 @@ fn an_editor_patches_from_saved_text_only() {
 #[test]
 fn the_examples_run_and_can_be_tuned() {
     let source = |path: &str| fs::read_to_string(repository().join("fixtures").join(path)).unwrap();
-    let [main, pid, oven] = ["main", "pid", "oven"].map(|name| source(&format!("pid/src/{name}.at")));
-    let mut client = Client::live(&[("main.at", &main), ("pid.at", &pid), ("oven.at", &oven)], "sim");
+    let [main, pid, oven] = ["main.at", "pid.at", "sim.zio"].map(|name| source(&format!("pid/src/{name}")));
+    let mut client = Client::live(&[("main.at", &main), ("pid.at", &pid), ("sim.zio", &oven)], "sim");
     assert_eq!(
         (client.outcome()["event"].clone(), client.output()),
         (json!("started"), "0 s: 20 C at 100% power".into())

@@ -1,13 +1,14 @@
 //! A Zio program as something to run: whole, for a live session, or one form of it.
 
-use autolive_base::{Content, Db};
+use autolive_base::{Content, Db, File};
 use autolive_live::script::{FormRole, Script, ScriptFile, TopForm};
 use autolive_syntax::Edit;
 use autolive_zio_db::{Decl, declarations, index};
 
 use crate::Cursor;
 
-pub(crate) fn script(db: &dyn Db) -> Script {
+/// The one that starts in the file.
+pub(crate) fn script(db: &dyn Db, start: File) -> Script {
     let form = |decl: &Decl| TopForm {
         name: decl.qualified_name(db),
         hash: decl.code_hash(db),
@@ -22,7 +23,7 @@ pub(crate) fn script(db: &dyn Db) -> Script {
             _ => FormRole::Action,
         },
     };
-    let file = |&file: &autolive_base::File| match file.content(db) {
+    let file = |&file: &File| match file.content(db) {
         Content::Text(text) => Some(ScriptFile {
             path: file.path(db).clone(),
             text: text.clone(),
@@ -31,7 +32,7 @@ pub(crate) fn script(db: &dyn Db) -> Script {
         Content::Missing | Content::Unreadable(_) => None,
     };
     Script {
-        files: autolive_image::files(db).iter().filter_map(file).collect(),
+        files: autolive_zio_db::files(db, start).iter().filter_map(file).collect(),
         root: db.project().entry(db).path(db).clone(),
     }
 }
@@ -48,7 +49,7 @@ pub fn isolate(db: &dyn Db, Cursor { file, offset }: Cursor) -> Option<Script> {
             blanks.push(Edit { range, text: text[range].replace(|character| character != '\n', " ") });
         }
     }
-    let mut files = script(db).files;
+    let mut files = script(db, Some(db.project().entry(db)).filter(|entry| entry.is_zio(db)).unwrap_or(file)).files;
     files.retain(|other| other.path != *file.path(db));
     files.push(ScriptFile { path: file.path(db).clone(), text: Edit::apply(text, &blanks).into(), forms: Vec::new() });
     Some(Script { files, root: db.project().entry(db).path(db).clone() })

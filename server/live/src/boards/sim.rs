@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
@@ -10,9 +10,12 @@ use autolive_jit::Jit;
 use autolive_vm::control::{Control, capability};
 use autolive_vm::loader::{Loader, Platform, Unwound};
 use autolive_vm::memory::{Buffer, Memory};
+use autolive_vm::service::Service;
 use rustc_hash::FxHashMap;
 
 use super::Link;
+use crate::lock;
+use crate::simulation::Simulation;
 
 const MEMORY: u32 = 1 << 30;
 /// Nothing lies at the null address.
@@ -28,6 +31,7 @@ pub struct Sim(Arc<Shared>);
 struct Shared {
     buffer: Buffer,
     jit: OnceLock<Arc<Jit>>,
+    simulation: Mutex<Option<Arc<Simulation>>>,
     to_host: Signal,
     to_loader: Signal,
     is_over: AtomicBool,
@@ -50,7 +54,7 @@ impl Signal {
     }
 
     fn wait(&self, timeout: Duration) {
-        let guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
+        let guard = lock(&self.lock);
         drop(self.changed.wait_timeout_while(guard, timeout, |()| !self.raised.swap(false, Ordering::AcqRel)));
     }
 }
@@ -74,6 +78,7 @@ impl Sim {
         let shared = Arc::new(Shared {
             buffer: Buffer::new(MEMORY).context("the system has no room for the simulator's memory")?,
             jit: OnceLock::new(),
+            simulation: Mutex::default(),
             to_host: Signal::default(),
             to_loader: Signal::default(),
             is_over: AtomicBool::new(false),
@@ -156,6 +161,10 @@ impl Link for Sim {
         0
     }
 
+    fn simulate(&mut self, simulation: Option<Arc<Simulation>>) {
+        *lock(&self.0.simulation) = simulation;
+    }
+
     fn jit(&mut self) -> Result<Option<Arc<Jit>>> {
         if self.0.jit.get().is_none() {
             let jit = Jit::new(self.0.memory(), MAX_SLOTS, CONTROL + offset_of!(Control, attention) as u32);
@@ -197,7 +206,14 @@ impl Platform for Host {
         }
     }
 
-    fn import(&self, _: u32, _: u32) {}
+    /// What the simulation prints goes the way of the program's output, and so keeps its place in that.
+    fn import(loader: &Loader<Host>, position: u32, cells: u32) {
+        let Some(simulation) = lock(&loader.platform.shared.simulation).clone() else { return };
+        simulation.call(position, loader.memory, cells);
+        for byte in simulation.take_output() {
+            _ = loader.service(Service::PrintByte, [byte.into(), 0, 0, 0], &|| {});
+        }
+    }
 
     fn synchronise_code(&self) {}
 

@@ -152,7 +152,7 @@ impl Linker<'_> {
         let (settings, nonce) = match self.goal {
             Goal::Start { settings } => (settings, self.ledger.nonce),
             Goal::Store { settings, .. } => (settings, 0),
-            Goal::Patch { .. } | Goal::Assign(_) => return Ok(()),
+            Goal::Patch { .. } | Goal::Assign(_) | Goal::Call(_) => return Ok(()),
         };
         let offset = self.write_constant([&[nonce], settings].concat(), Vec::new(), Content::Other)?;
         let [nonce_at, settings_at] = [offset_of!(Control, status.nonce), offset_of!(Control, settings)]

@@ -12,6 +12,8 @@ use crate::{Board, Event, Forecast, Found, Happening, Lost, Patch, Program, Read
 
 const SAMPLING: Duration = Duration::from_millis(100);
 const STATUS_SAMPLING: Duration = Duration::from_millis(1000);
+/// Longer than a patch waits for the end of a round.
+const JOB_PATIENCE: Duration = Duration::from_secs(3);
 const RECONNECTING: Duration = Duration::from_millis(200);
 
 struct Save {
@@ -118,6 +120,7 @@ impl<D> Driver<'_, D> {
             match inbox.recv_timeout(RECONNECTING) {
                 Ok(Update::Set { .. } | Update::Status) => self.notice("the board cannot be reached"),
                 Ok(Update::Read(_, reply)) => reply(Vec::new()),
+                Ok(Update::Job(job)) => job(None)?,
                 Ok(update) => self.apply(update)?,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(false),
@@ -150,11 +153,12 @@ impl<D> Driver<'_, D> {
         self.conclude(Event::Rejected { reason, diagnostics: Vec::new() });
     }
 
-    /// Only `Set`, `Status` and `Read` touch the target at once.
+    /// Only `Set`, `Status`, `Read` and `Job` touch the target at once.
     fn apply(&mut self, update: Update<D>) -> Result<()> {
         match update {
             Update::Built { program: Program::Script(_), .. } | Update::Forecast(Program::Script(_), _) => {}
-            Update::Built { program: Program::Image(image), stage, saved } => {
+            Update::Built { program: Program::Image(image, simulation), stage, saved } => {
+                self.session.simulate_with(simulation);
                 self.save = Some(Save { image, stage, time: saved });
                 self.duty = if self.duty == Duty::Restart { Duty::Restart } else { Duty::Update };
             }
@@ -196,9 +200,16 @@ impl<D> Driver<'_, D> {
                 reply(names.into_iter().zip(readings.into_iter().flatten()).collect());
                 outcome?
             }
-            Update::Forecast(Program::Image(image), reply) => reply(match self.stranger {
+            Update::Job(job) => {
+                self.await_patch(JOB_PATIENCE)?;
+                job(Some(&mut self.session))?
+            }
+            Update::Forecast(Program::Image(image, simulation), reply) => reply(match self.stranger {
                 Some(why) => Forecast::Restart(why.to_owned()),
-                None => self.session.forecast(&image),
+                None => {
+                    let forecast = self.session.forecast(&image);
+                    self.session.forecast_simulation(forecast, simulation.as_deref())
+                }
             }),
         }
         Ok(())
@@ -211,10 +222,7 @@ impl<D> Driver<'_, D> {
         };
         if self.duty == Duty::Update {
             // Each save gets an answer of its own, unless it has to wait for the program.
-            let start = Instant::now();
-            while self.session.is_patching() && start.elapsed() < SAMPLING {
-                self.listen()?;
-            }
+            self.await_patch(SAMPLING)?;
             self.session.withdraw_offer()?;
             // The program may have ended since it was last heard from.
             self.listen()?;
@@ -240,6 +248,14 @@ impl<D> Driver<'_, D> {
             },
         }
         self.duty = Duty::None;
+        Ok(())
+    }
+
+    fn await_patch(&mut self, patience: Duration) -> Result<()> {
+        let start = Instant::now();
+        while self.session.is_patching() && start.elapsed() < patience {
+            self.listen()?;
+        }
         Ok(())
     }
 

@@ -65,7 +65,7 @@ fn release(code: &mut Code, address: u32, ty: Type) {
     }
 }
 
-fn root(code: &mut Code) {
+pub(crate) fn root(code: &mut Code) {
     let done = code.word(1);
     code.returns(Some(ops::Type::I32));
     code.ret(Some(done));

@@ -8,6 +8,7 @@ use anyhow::Result;
 use autolive_zio::Error;
 
 use super::{Run, Script, Swap};
+use crate::boards::Equip;
 use crate::{Event, Forecast, Program, Stage, Update};
 
 /// How long a program that has been interrupted may take over its cleanups.
@@ -35,6 +36,7 @@ struct Save {
 }
 
 struct Driver<'a, D> {
+    equip: Equip,
     news: (SyncSender<News<D>>, Receiver<News<D>>),
     report: &'a mut dyn FnMut(Event<D>),
     /// The number of the last run.
@@ -48,14 +50,18 @@ struct Driver<'a, D> {
     pending: Option<(Save, Swap, Instant)>,
 }
 
-pub(crate) fn drive<D: Send + 'static>(inbox: Receiver<Update<D>>, report: &mut dyn FnMut(Event<D>)) -> Result<()> {
+pub(crate) fn drive<D: Send + 'static>(
+    equip: Equip,
+    inbox: Receiver<Update<D>>,
+    report: &mut dyn FnMut(Event<D>),
+) -> Result<()> {
     // A program that prints faster than that is read has to wait.
     let news = mpsc::sync_channel(256);
     let updates = news.0.clone();
     std::thread::spawn(move || {
         inbox.into_iter().map(News::Update).chain([News::Quit]).try_for_each(|it| updates.send(it).ok())
     });
-    let mut driver = Driver { news, report, runs: 0, generation: 0, run: None, save: None, pending: None };
+    let mut driver = Driver { equip, news, report, runs: 0, generation: 0, run: None, save: None, pending: None };
     loop {
         match driver.news.1.recv()? {
             News::Update(update) => driver.apply(update),
@@ -93,6 +99,7 @@ impl<D: Send + 'static> Driver<'_, D> {
             Update::Forecast(Program::Script(new), reply) => {
                 reply(self.run.as_ref().map_or(Forecast::Start, |(_, old)| old.swap_to(&new).forecast()))
             }
+            Update::Job(job) => _ = job(None),
             Update::Variables(reply) => reply(Vec::new()),
             Update::Read(_, reply) => reply(Vec::new()),
             Update::Watch(_) | Update::Unwatch(_) | Update::Set { .. } | Update::Status => {
@@ -113,7 +120,7 @@ impl<D: Send + 'static> Driver<'_, D> {
         if swap.reloads.is_empty() {
             *confirmed = save.script;
             (self.report)(Event::Unchanged { stopped_at: save.stage, save: save.time });
-            self.tell_of_limits(&swap);
+            swap.notices().into_iter().for_each(|notice| self.notice(notice));
             return Ok(());
         }
         let (news, number, reloads) = (self.news.0.clone(), self.runs, std::mem::take(&mut swap.reloads));
@@ -126,7 +133,7 @@ impl<D: Send + 'static> Driver<'_, D> {
         (self.runs, self.generation) = (self.runs + 1, self.generation + 1);
         let (number, lines, end) = (self.runs, self.news.0.clone(), self.news.0.clone());
         let output = move |line| _ = lines.send(News::Of(number, Report::Output(line)));
-        let run = Run::start(save.script.clone(), output, move |result| {
+        let run = Run::start(save.script.clone(), self.equip.clone(), output, move |result| {
             _ = end.send(News::Of(number, Report::Ended(result)))
         })?;
         self.run = Some((run, save.script));
@@ -189,17 +196,7 @@ impl<D: Send + 'static> Driver<'_, D> {
         running
             .iter()
             .for_each(|name| self.notice(format!("the call of `{name}` that is under way goes on with its old code")));
-        swap.reinitialised.iter().for_each(|name| self.notice(format!("`{name}` starts again from its new value")));
-        self.tell_of_limits(&swap);
-    }
-
-    fn tell_of_limits(&mut self, swap: &Swap) {
-        if swap.edits_setup {
-            self.notice("top-level code that is no definition was edited; restart to run it again");
-        }
-        swap.leftovers
-            .iter()
-            .for_each(|name| self.notice(format!("the removed method `{name}` stays until a restart")));
+        swap.notices().into_iter().for_each(|notice| self.notice(notice));
     }
 }
 

@@ -3,32 +3,47 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use autolive_zio::{IoHost, RealHost};
+use autolive_model::Models;
+use autolive_zio::{Context, FileLoader, IoHost, RealHost};
 
 use super::Script;
+use crate::lock;
 
 /// A longer line is passed on in parts.
 const LONGEST_LINE: usize = 16 << 10;
 
-pub(super) struct Host {
+pub(crate) struct Host {
     /// A module that is required late must get the text that was checked, and not one that is half saved.
     pub script: Mutex<Arc<Script>>,
-    pub line: Mutex<String>,
-    pub output: Box<dyn Fn(String) + Send + Sync>,
+    line: Mutex<String>,
+    output: Box<dyn Fn(String) + Send + Sync>,
 }
 
 impl Host {
+    /// `output` gets each line.
+    pub(crate) fn new(script: Arc<Script>, output: impl Fn(String) + Send + Sync + 'static) -> Arc<Host> {
+        Arc::new(Host { script: Mutex::new(script), line: Mutex::default(), output: Box::new(output) })
+    }
+
+    pub(crate) fn context(self: &Arc<Host>) -> Context {
+        let mut context = Context::new(self.clone());
+        context.set_loader(FileLoader::standard(&[], Some(&lock(&self.script).root)));
+        Models::from_environment().attach(&mut context);
+        autolive_offload::attach(&mut context);
+        context
+    }
+
     pub(super) fn flush(&self) {
-        let rest = std::mem::take(&mut *self.line.lock().unwrap_or_else(PoisonError::into_inner));
+        let rest = std::mem::take(&mut *lock(&self.line));
         (!rest.is_empty()).then(|| (self.output)(rest));
     }
 }
 
 impl IoHost for Host {
     fn print(&self, text: &str) -> io::Result<()> {
-        let mut line = self.line.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut line = lock(&self.line);
         for part in text.split_inclusive('\n') {
             line.push_str(part.trim_end_matches('\n'));
             if part.ends_with('\n') || line.len() > LONGEST_LINE {
@@ -43,7 +58,7 @@ impl IoHost for Host {
     }
 
     fn read_file(&self, path: &Path) -> io::Result<String> {
-        let script = self.script.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let script = lock(&self.script).clone();
         script.file(path).map_or_else(|| RealHost.read_file(path), |file| Ok(file.text.to_string()))
     }
 

@@ -1,14 +1,15 @@
 //! One run of a script, on a thread of its own.
 
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 use anyhow::{Context as _, Result};
-use autolive_model::Models;
-use autolive_zio::{Context, Error, FileLoader, Handle};
+use autolive_zio::{Error, Handle};
 
 use super::Script;
 use super::host::Host;
+use crate::boards::Equip;
+use crate::lock;
 
 /// Dropping it interrupts the program, and does not wait for it.
 pub struct Run {
@@ -21,17 +22,16 @@ impl Run {
     /// `output` gets each line. `ended` gets the last value in printed form.
     pub fn start(
         script: Arc<Script>,
+        equip: Equip,
         output: impl Fn(String) + Send + Sync + 'static,
         ended: impl FnOnce(Result<String, Error>) + Send + 'static,
     ) -> Result<Run> {
-        let host =
-            Arc::new(Host { script: Mutex::new(script.clone()), line: Mutex::default(), output: Box::new(output) });
+        let host = Host::new(script.clone(), output);
         let ((handles, handle), own) = (mpsc::channel(), host.clone());
         let thread = autolive_base::deep_thread().spawn(move || {
             let Some(entry) = script.files.last() else { return };
-            let mut context = Context::new(own.clone());
-            context.set_loader(FileLoader::standard(&[], Some(&script.root)));
-            Models::from_environment().attach(&mut context);
+            let mut context = own.context();
+            equip(&mut context);
             _ = handles.send(context.handle());
             let result = context.eval_source(&entry.path, &entry.text);
             drop(context);
@@ -42,7 +42,7 @@ impl Run {
     }
 
     pub(super) fn serve_from(&self, script: Arc<Script>) {
-        *self.host.script.lock().unwrap_or_else(PoisonError::into_inner) = script;
+        *lock(&self.host.script) = script;
     }
 
     pub(super) fn has_ended(&self) -> bool {

@@ -33,12 +33,13 @@ impl Session {
         if !self.can_patch() {
             return Forecast::Start;
         }
-        let planned = self.interface.bind(image).map_err(Refusal::from).and_then(|image| {
-            self.why_too_late(&image).map_or(Ok(()), Err)?;
-            let goal = Goal::Patch { may_roll_back: self.options.rolls_back, ends_round: false };
-            let plan = linker::plan(&mut self.ledger.clone(), (&self.engine, &self.interface), &image, goal)?;
-            self.why_not_migrated(&plan).map_or(Ok(plan), |why| Err(why.into()))
-        });
+        let planned =
+            self.interface.bind(image, self.simulation.as_deref()).map_err(Refusal::from).and_then(|(image, _)| {
+                self.why_too_late(&image).map_or(Ok(()), Err)?;
+                let goal = Goal::Patch { may_roll_back: self.options.rolls_back, ends_round: false };
+                let plan = linker::plan(&mut self.ledger.clone(), (&self.engine, &self.interface), &image, goal)?;
+                self.why_not_migrated(&plan).map_or(Ok(plan), |why| Err(why.into()))
+            });
         let names = |names: &[Arc<str>]| names.iter().map(|name| name.to_string()).collect();
         match planned {
             Ok(plan) => Forecast::Patch {

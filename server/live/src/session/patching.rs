@@ -50,7 +50,7 @@ impl Session {
     /// A later `poll` tells what comes of it. An earlier offer that still waits is withdrawn.
     pub fn offer(&mut self, image: &Arc<Image>) -> Result<()> {
         self.withdraw_offer()?;
-        match self.bind(image) {
+        match self.update_simulation().and_then(|simulation| self.bind(image, simulation.as_deref())) {
             Ok(image) => {
                 self.image = Some(image.clone());
                 self.attempt(image, 0, false)?;
@@ -94,7 +94,8 @@ impl Session {
         if let Some(why) = self.why_too_late(&image) {
             return Ok(Err(why));
         }
-        let may_roll_back = self.options.rolls_back;
+        // The simulation cannot go back with it.
+        let may_roll_back = self.options.rolls_back && self.swapped.is_empty();
         let mut plan = match self.plan_with_room(&image, || Goal::Patch { may_roll_back, ends_round })? {
             Ok(plan) => plan,
             Err(why) => return Ok(Err(why)),
@@ -194,7 +195,11 @@ impl Session {
     fn applied(&mut self, pending: Pending) {
         let Pending { plan, generation, wait, .. } = pending;
         let (bytes, round_trips) = (plan.bytes(), self.device.link.round_trips().saturating_sub(pending.round_trips));
-        let Plan { fragments, migrated, reinitialised, losses, flags, .. } = plan;
+        let Plan { mut fragments, migrated, reinitialised, losses, flags, .. } = plan;
+        if !self.swapped.is_empty() {
+            fragments.retain(|name| pending.image.imports.iter().all(|import| import.id.name != *name));
+            fragments.append(&mut self.swapped);
+        }
         let applied = Patch::Applied { generation, fragments, migrated, bytes, round_trips, linked: wait.start };
         self.happenings.push(Happening::Patch(applied));
         self.tell_of_setup(pending.edits_setup);
@@ -237,10 +242,10 @@ impl Session {
             }
         };
         let name = steps.get(progress.saturating_sub(1) as usize).or(steps.last()).map_or("the state", String::as_str);
-        let place = trap.trace.first().map(|source| format!(" at {}:{}", source.file.display(), source.line));
+
         Ok(Some(match plan.migrated.iter().any(|migrated| **migrated == *name) {
-            true => format!("`{name}` cannot keep its value{}: {}; {RESTART}", place.unwrap_or_default(), trap.message),
-            false => format!("the new value of `{name}` traps{}: {}", place.unwrap_or_default(), trap.message),
+            true => format!("`{name}` cannot keep its value{}: {}; {RESTART}", trap.place(), trap.message),
+            false => format!("the new value of `{name}` traps{}: {}", trap.place(), trap.message),
         }))
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use autolive_vm::control::{Outcome, State};
 use autolive_vm::record::{self, Move};
+use autolive_zio::Value;
 use serde::Serialize;
 
 use super::Session;
@@ -14,8 +15,9 @@ use super::requests::{ATTEMPTS, DAMAGED, Fate};
 use crate::ledger::Ledger;
 use crate::linker::{Assignment, Goal, words};
 
+use crate::state::data::to_text;
 use crate::state::parse::parse;
-use crate::state::show::{Reading, show};
+use crate::state::show::{Limits, Reading, show};
 use crate::state::snapshot::{Reader, Snapshot};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -52,12 +54,32 @@ impl Session {
 
     /// Gives their values as they were at one moment. The inner error is for the user.
     pub fn read(&mut self, paths: &[&str]) -> Result<Result<Vec<Reading>, String>> {
+        self.read_within(paths, Limits::WATCH)
+    }
+
+    /// The same in full, as Zio data.
+    pub fn read_data(&mut self, paths: &[String]) -> Result<Result<Vec<Value>, String>> {
+        let readings = self.read_within(&Vec::from_iter(paths.iter().map(String::as_str)), Limits::WHOLE)?;
+        let whole = |(reading, path): (Reading, &String)| {
+            reading.data.ok_or_else(|| format!("`{path}` is too large, or holds itself"))
+        };
+        Ok(readings.and_then(|readings| readings.into_iter().zip(paths).map(whole).collect()))
+    }
+
+    fn read_within(&mut self, paths: &[&str], limits: Limits) -> Result<Result<Vec<Reading>, String>> {
         if let Some(why) = paths.iter().find_map(|path| self.resolve(path).err()) {
             return Ok(Err(why));
         }
         self.snapshot(0, (READ_GRACE, STATE_GRACE), |ledger, reader| {
-            paths.iter().flat_map(|path| ledger.place(path)).map(|place| show(&place, reader)).collect()
+            paths.iter().flat_map(|path| ledger.place(path)).map(|place| show(&place, reader, limits)).collect()
         })
+    }
+
+    pub fn write_data(&mut self, path: &str, value: &Value) -> Result<Result<(), String>> {
+        match self.ledger.place(path).and_then(|place| to_text(value, place.ty, 0)) {
+            Ok(text) => self.set(path, &text),
+            Err(why) => Ok(Err(why)),
+        }
     }
 
     pub fn set(&mut self, path: &str, text: &str) -> Result<Result<(), String>> {

@@ -95,7 +95,7 @@ impl Session {
     /// Stores the program and resets the board, which then runs it. Only a live build can be patched afterwards. Gives
     /// the bytes of flash that it takes. The session is of no use afterwards.
     pub fn flash(mut self, image: &Arc<Image>, is_live: bool) -> Result<u32> {
-        let (image, [start, end]) = (self.bind(image).map_err(|why| anyhow!(why))?, self.store()?);
+        let (image, [start, end]) = (self.bind(image, None).map_err(|why| anyhow!(why))?, self.store()?);
         let (mut ledger, mut flash) = (self.new_ledger(&image, is_live, true)?, Zone::new(start + HEADER..end));
         let goal = Goal::Store { settings: &self.settings(&ledger, 0), flash: &mut flash };
         let plan = self.plan_apart(&mut ledger, &image, goal)?;

@@ -7,7 +7,7 @@ use autolive_ir::shape::{CONTENT, Field, Kind, LIST_CAPACITY, LIST_DATA, LIST_LE
 use autolive_ir::{Literal, Symbol};
 
 /// Far deeper than anyone types.
-const DEEPEST: u32 = 64;
+pub(super) const DEEPEST: u32 = 64;
 
 type Data = Literal<Id>;
 type Parsed<T = ()> = Result<T, String>;
@@ -225,7 +225,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn bits(word: &str, number: Number) -> Option<u64> {
+pub(super) fn bits(word: &str, number: Number) -> Option<u64> {
     let word = word.replace('_', "");
     match number {
         Number::Float => word.parse::<f32>().ok().map(|value| value.to_bits().into()),

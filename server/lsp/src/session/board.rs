@@ -239,7 +239,7 @@ impl Worker {
     pub(crate) fn forecast(&mut self) {
         let Some(Session { board, live, options, ticket, .. }) = &mut self.session else { return };
         let (queue, ticket) = (self.queue.clone(), ticket.clone());
-        let built = self.workspace.project(&options.project.entry).program();
+        let built = self.workspace.project(&options.project.entry).program(&options.board);
         board.is_forecast_stale = false;
         let show = move |forecast| queue.tell_session(&ticket, |worker| worker.show_forecast(forecast));
         match built {

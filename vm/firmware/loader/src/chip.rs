@@ -70,8 +70,8 @@ impl Platform for Chip {
         }
     }
 
-    fn import(&self, position: u32, cells: u32) {
-        let table = loader().control().identity.functions[0].get();
+    fn import(loader: &Loader<Self>, position: u32, cells: u32) {
+        let table = loader.control().identity.functions[0].get();
         let entry = MEMORY.pointer(table).cast::<Function>().wrapping_add(position as usize);
         // SAFETY: the host has read this table, and links a call only to an import in it that has the same types.
         let run = || unsafe { (*entry).code.map(|code| code(MEMORY.pointer(cells).cast())) };

@@ -64,6 +64,7 @@ impl Value {
             Value::List(_) => "list",
             Value::Vector(_) => "vector",
             Value::Map(_) => "map",
+            Value::F64Buffer(_) => "f64-buffer",
             Value::Opaque(opaque) => opaque.type_name(),
         };
         Error::wrong_type(expected, found)
