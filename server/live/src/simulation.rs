@@ -156,7 +156,7 @@ fn find(context: &mut Context, name: &str, count: usize) -> Result<Option<Value>
             {
                 let own = defn.body.params.len();
                 return Err(Error::new(format!(
-                    "the import `{name}` has {count} parameters, but {own} in the simulation"
+                    "the count of parameters of `{name}` is {own} in the simulation, and {count} in the program"
                 )));
             }
             _ => return context.eval(&name).map(Some),

@@ -1,7 +1,7 @@
 //! A program on a target, driven through a session rather than the binary, so that a test can see each step.
 
 use std::collections::VecDeque;
-use std::path::Path;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ use autolive_base::{Content, Database, Db};
 use autolive_image::{Build, Image};
 use autolive_live::{EngineChoice, Happening, Link, Lost, Options, Patch, Purpose, Session, Usage};
 
-use crate::support::{MAIN, database, deep, has_qemu, image, options};
+use crate::support::{MAIN, database, deep, files, has_qemu, image, options};
 
 /// Only there to fail a test that would hang.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -62,7 +62,7 @@ impl Rig {
         text.clone_into(&mut self.text);
         let db = &mut self.db;
         deep(move || {
-            db.set_content(db.file(Path::new(MAIN)), Content::text(text));
+            files(MAIN, text).iter().for_each(|(path, text)| _ = db.set_content(db.file(path), Content::text(text)));
             image(db, Build::Live)
         })
     }

@@ -76,7 +76,11 @@ fn prepare(exports: &[Foreign], name: &str, arguments: &[Value]) -> Result<(Call
     };
     let function = Function::on_host(export, false)?;
     if arguments.len() != function.params.len() {
-        return Err(format!("`{name}` has {} parameters, but is given {}", function.params.len(), arguments.len()));
+        return Err(format!(
+            "wrong argument count for `{name}`: expected {}, got {}",
+            function.params.len(),
+            arguments.len()
+        ));
     }
     let bits = |((ty, argument), position): ((&&str, &Value), u32)| {
         to_bits(ty, argument).map_err(|why| format!("argument {position} of `{name}` {why}"))
