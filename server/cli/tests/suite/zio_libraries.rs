@@ -6,6 +6,7 @@ use autolive_zio::{Context, IoHost, Library};
 use serde_json::{Value, json};
 
 use crate::clients::Client;
+use crate::commands::run_in;
 use crate::support::{autolive, repository};
 
 #[test]
@@ -33,6 +34,24 @@ fn each_loads_with_no_host_and_documents_its_exports() {
         );
         assert_eq!(Context::new(Arc::new(Nothing)).eval_printed(&undocumented).as_deref(), Ok("()"), "{module}");
     }
+}
+
+#[test]
+fn the_samples_in_their_manual_pass_check() {
+    let manual = std::fs::read_to_string(repository().join("docs/libraries.md")).unwrap();
+    for sample in manual.split("```zio\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
+        let folder = Client::folder(&[("main.zio", sample)]);
+        assert_eq!(run_in(folder.path(), "check"), "checked: 0 errors, 0 warnings\nstatus 0\n", "{sample}");
+    }
+}
+
+#[test]
+fn a_live_program_can_come_to_require_one() {
+    let text = "(defn size [] 1)\n(loop [] (println (size)) (recv! (chan) 5 nil) (recur))\n";
+    let mut client = Client::live(&[("main.zio", text)], "sim");
+    assert_eq!(client.output(), "1");
+    client.edit("main.zio", "(defn size [] 1)", "(require :zio.vector)\n(defn size [] (norm [3 4]))");
+    assert!(std::iter::repeat_with(|| client.output()).take(20_000).any(|line| line == "5"));
 }
 
 #[test]
