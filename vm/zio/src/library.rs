@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, include_dir};
 
 static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/lib");
+const SHOWN_FOLDER: &str = "<builtin>";
 
 #[derive(Debug, Clone)]
 pub struct Library {
@@ -32,6 +33,10 @@ impl Library {
 
     /// What a trace shows. There is no such file.
     pub(crate) fn path(&self) -> PathBuf {
-        Path::new("<builtin>").join(self.file_name())
+        Path::new(SHOWN_FOLDER).join(self.file_name())
+    }
+
+    pub(crate) fn is_at(path: &Path) -> bool {
+        path.starts_with(SHOWN_FOLDER)
     }
 }

@@ -19,10 +19,10 @@ pub(crate) use self::instruction::{Capture, Clauses, Detour, Instruction, Jump, 
 use crate::analysis::Params;
 use crate::builtins::Builtin;
 use crate::code::Home;
-use crate::expand::{Clause, Expr, Kind, Unit, VariableId};
+use crate::expand::{Clause, Expr, Kind, Place, Unit, VariableId};
 use crate::heap::Gc;
 use crate::value::{About, Closure, Extern, Function, MacroObject, Value};
-use crate::vm::{Fault, Namespace, Vm};
+use crate::vm::{Fault, Meaning, Namespace, Role, Vm};
 use crate::{Error, deep};
 
 /// A closure of no arguments that evaluates the unit. Nothing is collected meanwhile. If the unit is the source of a
@@ -202,7 +202,12 @@ impl Compiler<'_> {
                     let first = self.call_base(destination);
                     self.expr(function, Destination::Into(first));
                     arguments.iter().for_each(|argument| _ = self.push(argument));
-                    self.call(first, arguments.len(), destination);
+                    if matches!(destination, Destination::Return) && self.enters_library(function) {
+                        self.call(first, arguments.len(), Destination::Discard);
+                        self.deliver(first, destination);
+                    } else {
+                        self.call(first, arguments.len(), destination);
+                    }
                 }
             }
             Kind::Catch(body, clauses) => self.guard(body, clauses, false, destination),
@@ -224,6 +229,15 @@ impl Compiler<'_> {
                 self.call_with_namespace(Extern::shared("fail", raise), destination);
             }
         }
+    }
+
+    /// Such a call leaves its caller's frame in place, as that of a builtin does, so that a failure can point at it.
+    fn enters_library(&mut self, function: &Expr) -> bool {
+        let Kind::Read(reference) = function.kind else { return false };
+        let Place::Global(home, name) = &self.resolved(reference).last else { return false };
+        let meaning = self.vm.namespace(*home).and_then(|scope| self.vm.meaning(scope, name).ok()?);
+        self.namespace.role != Role::Library
+            && matches!(meaning, Some(Meaning::Global(global)) if global.namespace.role == Role::Library)
     }
 
     /// The register for the function of a call: the destination itself, if nothing lies above it.

@@ -11,7 +11,7 @@ use crate::compile::Instruction;
 use crate::heap::Gc;
 use crate::source::SourceFile;
 use crate::value::{Condition, Function, List, Value};
-use crate::{Call, Error};
+use crate::{Call, Error, Library};
 
 const MAX_TRACE: usize = 16;
 
@@ -55,17 +55,19 @@ impl Vm {
         Some((function, about.file.as_ref()?, about.sites[next.saturating_sub(1)]))
     }
 
-    /// Gives the error the present position, unless it has one.
+    /// Gives the error the present position, unless it has one. Inside a library, that is the program's call of it.
     pub(super) fn locate(&self, mut error: Error) -> Error {
-        let positions = self.frames.iter().rev().take(1000).filter_map(|&frame| self.position(frame));
-        let calls = positions.map(|(function, file, at)| Call {
+        let mut positions = self.frames.iter().rev().take(1000).filter_map(|&frame| self.position(frame));
+        let calls = positions.clone().map(|(function, file, at)| Call {
             function: function.about.name.as_ref().map(SmolStr::to_string),
             location: file.location(at),
         });
         if error.trace.is_empty() {
             error.trace = calls.take(MAX_TRACE).collect();
         }
-        error.location = error.location.or_else(|| Some(error.trace.first()?.location.clone()));
+        let in_program =
+            || positions.find(|(_, file, _)| !Library::is_at(&file.path)).map(|(_, file, at)| file.location(at));
+        error.location = error.location.or_else(in_program).or_else(|| Some(error.trace.first()?.location.clone()));
         error
     }
 
