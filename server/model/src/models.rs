@@ -62,7 +62,7 @@ fn interruptibly<T: Send + 'static>(
     loop {
         match answers.recv_timeout(POLL_INTERVAL) {
             Ok(answer) => return Ok(answer),
-            Err(RecvTimeoutError::Timeout) => context.poll()?,
+            Err(RecvTimeoutError::Timeout) => context.take_steps(0)?,
             Err(RecvTimeoutError::Disconnected) => return Err(Error::new("the model's back end has crashed")),
         }
     }

@@ -162,15 +162,10 @@ impl Context {
         })
     }
 
-    /// For a native function that takes long: takes fuel for its steps, and fails if that has run out or there has been
-    /// an interrupt. The function should then return the error.
+    /// For a native function that works or waits long: takes fuel for its steps, and fails if that has run out or there
+    /// has been an interrupt. The function should then return the error.
     pub fn take_steps(&mut self, steps: usize) -> Result<(), Error> {
         self.protected(|vm| vm.check_interrupt().and_then(|()| vm.spend(steps)))
-    }
-
-    /// Fails after an interrupt. A native function that waits should call this now and then, and return the error.
-    pub fn poll(&mut self) -> Result<(), Error> {
-        self.protected(Context::check_interrupt)
     }
 
     /// Sorted, builtins and special forms included.
