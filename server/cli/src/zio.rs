@@ -2,6 +2,7 @@
 
 mod host;
 mod input;
+mod progress;
 mod repl;
 mod test;
 
@@ -73,6 +74,7 @@ pub(crate) fn run(script: &Script, libraries: &Libraries, print_result: bool) ->
     let outcome = script.run(&mut context);
     // The end of the process frees it faster.
     std::mem::forget(context);
+    host.progress(None);
     match &outcome {
         Ok(result) => {
             if result != "nil" {

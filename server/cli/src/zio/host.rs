@@ -6,11 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use autolive_zio::{BufferHost, IoHost, RealHost};
 
+use super::progress::Progress;
+
 #[derive(Default)]
 pub(super) struct Host {
     /// Stands in for the standard streams.
     capture: Option<BufferHost>,
     is_mid_line: AtomicBool,
+    progress: Progress,
 }
 
 impl Host {
@@ -39,6 +42,7 @@ impl Host {
 
 impl IoHost for Host {
     fn print(&self, text: &str) -> io::Result<()> {
+        self.progress.hide();
         if !text.is_empty() {
             self.is_mid_line.store(!text.ends_with('\n'), Ordering::Relaxed);
         }
@@ -49,7 +53,17 @@ impl IoHost for Host {
         }
     }
 
+    fn progress(&self, status: Option<&str>) {
+        match status {
+            // It would write over a line that the program has left open.
+            Some(_) if self.is_mid_line.load(Ordering::Relaxed) => {}
+            Some(status) => self.progress.show(status),
+            None => self.progress.end(),
+        }
+    }
+
     fn read_line(&self) -> io::Result<Option<String>> {
+        self.progress.hide();
         self.streams().read_line()
     }
 

@@ -17,6 +17,13 @@ pub(super) static TABLE: &[Builtin] = &[
     scoped("(println x...)", "print, and then ends the line.", |vm, from, all| line(vm, from, all, Style::Display)),
     scoped("(prn x...)", "Writes a line in the pretty layout.", |vm, from, all| line(vm, from, all, Style::Pretty)),
     scoped("(pprint x)", "Writes x in the pretty layout.", |vm, from, all| line(vm, from, all, Style::Pretty)),
+    scoped("(progress text)", "Tells a user at a terminal how a long task is doing. nil ends it.", |vm, from, a| {
+        let status = a[0].is_true().then(|| a[0].str()).transpose()?;
+        vm.output(from, |host| {
+            host.progress(status.map(|text| text.as_str()));
+            Ok(())
+        })
+    }),
     scoped("(read-line)", "A line of input without its ending, or nil at the end.", |vm, from, _| {
         let line = vm.io(from, "read a line", |host| host.read_line());
         vm.check_interrupt()?;

@@ -18,6 +18,9 @@ pub trait IoHost: Send + Sync {
         self.print(&format!("{text}\n"))
     }
 
+    /// How a long task is doing, or `None` once it has ended. It is no part of the output, and a host may ignore it.
+    fn progress(&self, _status: Option<&str>) {}
+
     /// A line without its ending, or `None` at the end of the input.
     fn read_line(&self) -> io::Result<Option<String>> {
         refuse()
