@@ -17,6 +17,7 @@ mod formatting;
 mod generator;
 mod incremental;
 mod language;
+mod learning;
 mod links;
 mod migration;
 mod model_server;

@@ -73,7 +73,7 @@ fn fixtures_do_as_their_comments_say() {
 
 #[test]
 fn samples_in_the_manual_do_as_their_comments_say() {
-    for page in ["zio", "libraries", "models"] {
+    for page in ["zio", "libraries", "models", "learning"] {
         let text = fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap();
         check(text.split("```zio\n").skip(1).map(|rest| rest.split("```").next().unwrap()));
     }
