@@ -3,6 +3,7 @@
 
 mod host;
 mod input;
+mod progress;
 mod repl;
 mod test;
 
@@ -99,6 +100,7 @@ pub(crate) fn run(script: &Script, setting: &Setting, print_result: bool) -> Res
     console.disconnect_all();
     // The end of the process frees it faster.
     std::mem::forget(context);
+    host.progress(None);
     match &outcome {
         Ok(result) => {
             if result != "nil" {

@@ -20,6 +20,7 @@ mod kernel_engines;
 mod kernel_generator;
 mod kernel_tools;
 mod language;
+mod learning;
 mod links;
 mod migration;
 mod model_server;
