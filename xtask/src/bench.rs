@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 const PROGRAMS: [&str; 6] = ["fib", "pid", "crc32", "sieve", "nbody", "churn"];
 const ZIO_PROGRAMS: [&str; 4] = ["fib", "loop", "closures", "generic"];
+const KERNELS: [&str; 3] = ["range-sum", "fibonacci", "dot-product"];
 const ROUNDS: usize = 5;
 
 /// The seconds taken, and the output.
@@ -36,21 +37,31 @@ fn compare(autolive: &Path, title: &str, sources: &[PathBuf], rival: impl Fn(&Pa
         println!("| {name} | {:.0} ms | {:.0} ms | {:.2} |", theirs * 1000.0, ours * 1000.0, ours / theirs);
         product *= ours / theirs;
     }
-    println!("| geometric mean | | | {:.2} |", product.powf(1.0 / sources.len() as f64));
+    println!("| geometric mean | | | {:.2} |\n", product.powf(1.0 / sources.len() as f64));
     Ok(())
 }
 
 pub(crate) fn run(autolive: &Path) -> Result<()> {
     let (sources, folder) = (crate::root().join("fixtures/bench"), tempfile::tempdir()?);
-    compare(autolive, "gcc -O2", &PROGRAMS.map(|name| sources.join(format!("{name}.at"))), |source| {
+    let in_c = |source: &Path| {
         let compiled = folder.path().join("program");
         crate::run(Command::new("gcc").arg("-O2").arg(source.with_extension("c")).arg("-o").arg(&compiled).arg("-lm"))?;
         Ok(Command::new(compiled))
-    })?;
-    println!();
+    };
+    compare(autolive, "gcc -O2", &PROGRAMS.map(|name| sources.join(format!("{name}.at"))), in_c)?;
+    compare(autolive, "gcc -O2", &KERNELS.map(|name| sources.join(format!("kernels/{name}.zio"))), in_c)?;
     compare(autolive, "lua5.4", &ZIO_PROGRAMS.map(|name| sources.join(format!("zio/{name}.zio"))), |source| {
         let mut lua = Command::new("lua5.4");
         lua.arg(source.with_extension("lua"));
         Ok(lua)
-    })
+    })?;
+    crate::run(crate::cargo().args([
+        "run",
+        "--quiet",
+        "--release",
+        "-p",
+        "autolive-offload",
+        "--example",
+        "cache_timing",
+    ]))
 }

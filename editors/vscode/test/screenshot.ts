@@ -16,7 +16,7 @@ async function lowerOutput({ page }: Workbench): Promise<void> {
 
 async function arrange(code: Workbench): Promise<void> {
   const replaceTarget = async (target: string) => {
-    await code.goTo(7, 16);
+    await code.goTo(6, 16);
     await code.page.keyboard.press("Shift+End");
     await code.page.keyboard.insertText(target);
   };
@@ -27,7 +27,7 @@ async function arrange(code: Workbench): Promise<void> {
   await code.panel.getByRole("button", { name: "Go Live" }).click();
   await code.sees(code.statusBar, /Live on sim/);
   await lowerOutput(code);
-  const oven = await code.watch("main.main.oven");
+  const oven = await code.watch("main.main.air");
   await code.watch("main.main.pid");
   for (const [second, target] of [
     [10, "55.0"],

@@ -10,7 +10,7 @@ use autolive_live::{Event, Options, Session, Update};
 use autolive_zio::{Context, Error, Value};
 
 use crate::connection::Connection;
-use crate::news::in_full;
+use crate::news::{Unread, in_full};
 use crate::{Console, Defaults, lock};
 
 /// How long a start waits for the set-up to end, when a main loop follows it and when none does.
@@ -87,17 +87,18 @@ impl Console {
                 board.news.wait(context, after(board.opened, until)?, |_| None::<()>)?;
                 Ok(Value::Float(board.opened.elapsed().as_secs_f64() * 1000.0))
             }
-            ("line", [patience]) => {
-                let line =
-                    board.news.wait(context, after(Instant::now(), patience)?, |unread| unread.lines.pop_front())?;
-                Ok(line.map_or(Value::Nil, Value::Str))
+            ("line", [Value::Str(text), patience]) => {
+                let holding = |unread: &mut Unread| {
+                    std::iter::from_fn(|| unread.lines.pop_front()).find(|line| line.contains(text))
+                };
+                let line = board.news.wait(context, after(Instant::now(), patience)?, holding)?;
+                line.map(Value::Str)
+                    .ok_or_else(|| Error::named("board-timeout", format!("no line of output has held {text:?}")))
             }
             ("lines", []) => Ok(texts(
                 board.news.wait(context, None, |unread| Some(std::mem::take(&mut unread.lines)))?.unwrap_or_default(),
             )),
-            ("outcome", [patience]) => {
-                Ok(board.outcome(context, after(Instant::now(), patience)?)?.unwrap_or(Value::Nil))
-            }
+            ("outcome", [patience]) => board.outcome(context, after(Instant::now(), patience)?),
             _ => Err(Error::new(format!("there is no such request as :{request} with these arguments"))),
         }
     }
@@ -106,9 +107,12 @@ impl Console {
         let (defaults, options) = (self.defaults.clone(), options.to_vec());
         let board = Connection::start(move || open(defaults, options)).map_err(failed)?;
         let started = board.await_start(context)?;
+        let folder = board.ask(context, |session| {
+            Ok(Ok(session.entry().parent().unwrap_or(session.entry()).display().to_string()))
+        })?;
         let mut connections = lock(&self.connections);
         connections.push(Some(Arc::new(board)));
-        Ok(Value::Vector(vec![Value::Int(connections.len() as i64 - 1), started]))
+        Ok(Value::Vector(vec![Value::Int(connections.len() as i64 - 1), started, Value::Str(folder)]))
     }
 }
 
@@ -157,12 +161,11 @@ impl Connection {
     }
 
     /// Of the next save or start that has not been asked about.
-    fn outcome(&self, context: &mut Context, until: Option<Instant>) -> Answer<Option<Value>> {
-        let Some(event) = self.news.wait(context, until, |unread| unread.outcomes.pop_front())? else {
-            return Ok(None);
-        };
+    fn outcome(&self, context: &mut Context, until: Option<Instant>) -> Answer {
+        let event = self.news.wait(context, until, |unread| unread.outcomes.pop_front())?;
+        let event = event.ok_or_else(|| Error::named("board-timeout", "nothing has been saved"))?;
         let kind = |name: &str| ("event", Value::Keyword(name.into()));
-        Ok(Some(match event {
+        Ok(match event {
             Event::Started { board, engine, .. } => {
                 record([kind("started"), ("board", Value::Str(board)), ("engine", Value::Str(engine.into()))])
             }
@@ -174,12 +177,12 @@ impl Connection {
             ]),
             Event::Rejected { .. } => return Err(Error::named("board-rejected", in_full(&event))),
             _ => record([kind("unchanged")]),
-        }))
+        })
     }
 
     /// Until the variables have their first values.
     fn await_start(&self, context: &mut Context) -> Answer {
-        let (started, start) = (self.outcome(context, None)?.unwrap_or(Value::Nil), Instant::now());
+        let (started, start) = (self.outcome(context, None)?, Instant::now());
         while let Some(has_loop) = self.ask(context, |session| Ok(Ok(session.is_setting_up())))?
             && start.elapsed() < SET_UP[usize::from(!has_loop)]
         {

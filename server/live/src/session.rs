@@ -148,6 +148,10 @@ impl Session {
         self.engine.name()
     }
 
+    pub fn entry(&self) -> &std::path::Path {
+        &self.options.project.entry
+    }
+
     pub fn generation(&self) -> u32 {
         self.ledger.generation
     }

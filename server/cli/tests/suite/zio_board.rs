@@ -108,27 +108,27 @@ fn a_script_reads_writes_and_calls_on_every_target() {
         out: -1.5
         out: "adding"
         out: [3 true 2.0]
-        out:  at line
-        out:  at line
-        out:  at line
-        out:  at line
-        out:  at line
-        out:  at line
-        out:  at line
-        out:  at line
-        out:  at line
-        out: false
+        out: the field `taps` is missing
+        out: `Gains` has no field :q
+        out: expected a value of the type `i16` at `70000`
+        out: expected a value of the type `int`, and found 1.5
+        out: expected a value of the type `Mode`, and found :Busy
+        out: the running program has no variable `absent`; it has gains, history, mode, name, rounds, seen, table
+        out: argument 1 of `add` must be of the type `i8`, and is 200
+        out: wrong argument count for `add`: expected 3, got 1
+        out: the program has no `#[export]` function `absent`
+        out: true
         out: 3
-        out:  at line
-        out:  at line
+        out: no line of output has held "never"
+        out: nothing has been saved
         out: :trapped
         out: 0.1
         out: nil
-        out:  at line
-        out:  at line
-        out:  at line
-        out:  at line
-        out:  at line
+        out: the board has been disconnected
+        out: type error: expected a board, as connect gives it
+        out: cannot open .../missing: No such file or directory (os error 2)
+        out: the options are :path, :board, :engine and :probe, which are strings, and :speed, in kHz
+        out: capability-denied: board-request is not available in a sandbox
         status 0
     "#]]
     .assert_eq(&simulated);
@@ -162,6 +162,17 @@ fn a_script_tunes_the_controller_and_an_edited_kernel_takes_effect_with_the_stat
             let said = run_in(folder.path(), &format!("test --filter {filter}"));
             assert!(said.ends_with("1 passed, 0 failed\nstatus 0\n"), "{said}");
         }
+    }
+}
+
+#[test]
+fn the_sensor_is_calibrated_while_it_runs() {
+    let names = ["pac.at", "calibrate.zio", "src/main.at", "src/correction.zio"];
+    let texts = names.map(|name| fs::read_to_string(repository().join("fixtures/sensor").join(name)).unwrap());
+    for board in ["sim"].into_iter().chain(has_qemu().then_some("qemu:netduinoplus2")) {
+        let folder = Client::folder(&Vec::from_iter(names.into_iter().zip(texts.iter().map(String::as_str))));
+        let said = run_in(folder.path(), &format!("run calibrate.zio --board {board}"));
+        assert!(said.contains("out: patched: [\"correction.correct\"]\n") && said.ends_with("status 0\n"), "{said}");
     }
 }
 

@@ -24,6 +24,7 @@ fn faults(sample: &str) -> String {
     marked(text, ";; input:").for_each(|line| host.add_input(&format!("{line}\n")));
     let mut context = Context::new(host.clone());
     context.set_loader(FileLoader { roots: vec!["/".into()] });
+    autolive_offload::attach(&mut context);
     let (handle, (_running, ended)) = (context.handle(), mpsc::channel::<()>());
     std::thread::spawn(move || {
         while ended.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
@@ -73,7 +74,7 @@ fn fixtures_do_as_their_comments_say() {
 
 #[test]
 fn samples_in_the_manual_do_as_their_comments_say() {
-    for page in ["zio", "libraries", "models", "learning"] {
+    for page in ["zio", "libraries", "models", "kernels", "learning"] {
         let text = fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap();
         check(text.split("```zio\n").skip(1).map(|rest| rest.split("```").next().unwrap()));
     }
