@@ -16,6 +16,9 @@ pub use reparse::reparse;
 
 use crate::{GreenNode, SyntaxError};
 
+/// Each starts a [`Kind::Ext`].
+pub const EXTENSION_WORDS: [&str; 2] = ["ext", "impl"];
+
 #[derive(Debug, Clone)]
 pub struct Parse {
     /// Prints back exactly the text that was parsed.

@@ -16,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::decl::{Decl, Place, module};
 use crate::hir::{Mode, TypeKind, TypeRef};
 use crate::items::own_instance;
+use crate::names::member_named;
 use crate::ty::{Head, Int, Ty};
 use crate::unit::{Build, Part, Unit};
 
@@ -106,6 +107,24 @@ fn hosts_in<'db>(db: &'db dyn Db, file: File) -> Vec<Decl<'db>> {
 /// Whether it is the one that kernels call by its name.
 pub(crate) fn is_host<'db>(db: &'db dyn Db, decl: Decl<'db>) -> bool {
     hosts(db).get(decl.name(db).as_str()) == Some(&decl)
+}
+
+/// The Zio file that supplies the program's imports on the simulator.
+#[salsa::tracked(returns(copy))]
+pub fn simulation(db: &dyn Db) -> Option<File> {
+    let entry = Some(db.project().entry(db)).filter(|entry| !entry.is_zio(db))?;
+    Some(db.file(&entry.path(db).with_file_name("sim.zio"))).filter(|file| file.exists(db))
+}
+
+/// The Zio functions that a `#[host]` or an `#[import]` function is tied to by its name.
+pub(crate) fn counterparts<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Vec<Decl<'db>> {
+    let starts = match decl.shape(db) {
+        shape if shape.has_attribute("host") => crate::modules(db).iter().copied().filter(|it| it.is_zio(db)).collect(),
+        shape if shape.has_attribute("import") => Vec::from_iter(simulation(db)),
+        _ => Vec::new(),
+    };
+    let files = starts.into_iter().flat_map(|start| autolive_zio_db::files(db, start)).filter(|it| !it.is_builtin(db));
+    files.filter_map(|&file| member_named(db, module(db, file), decl.name(db), None)).collect()
 }
 
 /// By the way that its types are written, for the same reason. `None` if a kernel cannot call it.

@@ -32,7 +32,7 @@ pub use diagnostics::{declarations, dependencies, file_diagnostics};
 pub use entity::{Callee, Entity, Note, Owner};
 pub use hir::NodeId;
 pub use imports::{imported_files, module_name, modules, resolve_import};
-pub use kernels::Kernels;
+pub use kernels::{Kernels, simulation};
 pub use lower::{BROKEN, broken};
 pub use package::{MANIFEST, Manifest, manifest, package_of};
 pub use prelude::library;

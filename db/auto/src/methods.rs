@@ -1,7 +1,7 @@
 //! Which methods a type has, and which specs it implements.
 
 use autolive_base::{Db, File};
-use autolive_syntax::auto::{Kind, Node};
+use autolive_syntax::auto::{self, Kind, Node};
 use rustc_hash::FxHashMap;
 
 use crate::decl::{Decl, DeclKind, module};
@@ -168,21 +168,35 @@ fn apply<'db>(db: &'db dyn Db, ext: Decl<'db>, ty: Ty<'db>) -> Option<Vec<Ty<'db
     fits(db, template(db, ext), ty, &mut args).then_some(args)
 }
 
+/// By its words alone. Every edit has each file's extensions confirmed, and for most files this is all that takes.
+#[salsa::tracked(returns(copy))]
+fn may_extend(db: &dyn Db, file: File) -> bool {
+    let text = file.text(db);
+    let is_word = |(at, word): (usize, &str)| {
+        !text[..at].ends_with(char::is_alphabetic) && !text[at + word.len()..].starts_with(char::is_alphabetic)
+    };
+    auto::EXTENSION_WORDS.iter().any(|word| text.contains(word) && text.match_indices(word).any(is_word))
+}
+
+#[salsa::tracked(returns(copy))]
+fn holds_ext<'db>(db: &'db dyn Db, decl: Decl<'db>) -> bool {
+    fn holds(node: Node) -> bool {
+        node.kind() == Kind::Ext || node.nodes().filter(|child| child.kind() != Kind::Binary).any(holds)
+    }
+    holds(Node::root(decl.source(db)))
+}
+
 /// Each `ext` of the file, with its target's type arguments left out.
 #[salsa::tracked(returns(deref), cycle_initial = |_, _, _, _| Vec::new(), cycle_fn = settle)]
 fn extensions_in<'db>(db: &'db dyn Db, file: File) -> Vec<(Ty<'db>, Decl<'db>)> {
-    fn holds_ext(node: Node) -> bool {
-        node.kind() == Kind::Ext || node.nodes().filter(|child| child.kind() != Kind::Binary).any(holds_ext)
-    }
-    let (mut found, mut scopes) = (Vec::new(), vec![module(db, file)]);
+    let (mut found, mut scopes) = (Vec::new(), Vec::from_iter(may_extend(db, file).then(|| module(db, file))));
     while let Some(scope) = scopes.pop() {
-        let relevant = |decl: Decl<'db>| !file.is_builtin(db) && holds_ext(Node::root(decl.source(db)));
         for member in scope.members(db) {
             match member.decl.kind(db) {
                 DeclKind::Ext if crate::names::is_kept(db, member) => {
                     found.push((erased(db, template(db, member.decl)), member.decl))
                 }
-                DeclKind::Function if relevant(member.decl) => scopes.push(member.decl),
+                DeclKind::Function if !file.is_builtin(db) && holds_ext(db, member.decl) => scopes.push(member.decl),
                 _ => {}
             }
         }

@@ -4,7 +4,7 @@ mod build;
 pub mod dump;
 pub mod kernels;
 
-pub use autolive_auto::{Build, MANIFEST, Manifest};
+pub use autolive_auto::{Build, MANIFEST, Manifest, simulation};
 use autolive_auto::{declarations, file_diagnostics, manifest, package_of};
 use autolive_base::{Db, Diagnostic, File, Hash, imports_first, in_parallel};
 pub use autolive_ir::Symbol;
@@ -15,15 +15,6 @@ use rustc_hash::FxHashSet;
 /// Whether the program is in Zio, and so runs on the host alone.
 pub fn is_script(db: &dyn Db) -> bool {
     db.project().entry(db).is_zio(db)
-}
-
-/// The Zio file that supplies the program's imports on the simulator. It lies beside the entry.
-pub const SIMULATION: &str = "sim.zio";
-
-#[salsa::tracked(returns(copy))]
-pub fn simulation(db: &dyn Db) -> Option<File> {
-    let file = (!is_script(db)).then(|| db.file(&db.project().entry(db).path(db).with_file_name(SIMULATION)));
-    file.filter(|file| file.exists(db))
 }
 
 /// Those that the entry leads to, with that last.

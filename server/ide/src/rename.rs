@@ -58,13 +58,12 @@ fn widen(db: &dyn Db, target: &mut Target) -> Result<Vec<(File, Occurrence)>> {
 
 /// The edits for one program. Its text is the same again when this returns.
 pub fn rename(project: &mut Project, target: &Target, new: &str) -> Result<Vec<(File, Vec<Edit>)>> {
-    let is_zio = target.definitions.iter().any(|(path, _)| autolive_base::is_zio(path));
-    ensure!(is_name(new, is_zio), "`{new}` cannot be a name");
-    let in_auto = auto_spelling(new);
-    let suits_auto = is_name(&in_auto, false);
-
     let (db, mut target, mut edits) = (&project.db, target.clone(), Vec::<(File, Vec<Edit>)>::new());
     let (all, old) = (widen(db, &mut target)?, &target.name);
+    let is_zio = target.definitions.iter().any(|(path, _)| autolive_base::is_zio(path));
+    ensure!(is_name(new, is_zio), "`{new}` cannot be a name");
+    let in_auto = if is_zio { auto_spelling(new) } else { new.into() };
+    let suits_auto = is_name(&in_auto, false);
     for meanings in by_place(&all).filter(|_| old != new) {
         let Some(&(file, found)) = meanings.iter().find(|(_, found)| target.has(db, found.definition)) else {
             continue;

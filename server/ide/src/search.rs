@@ -79,20 +79,24 @@ pub(crate) fn spelt(
     name: &str,
     is_wanted: impl Fn(File, TextRange) -> bool,
 ) -> Vec<(File, Occurrence)> {
-    let (spellings, mut found) = ([auto_spelling(name), name.into()], Vec::new());
-    let finders = spellings.each_ref().map(|name| Finder::new(name.as_bytes()));
-    let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
+    // A name that both languages share has `_` in Auto where Zio may have `-`.
+    let others = [auto_spelling(name).into_owned(), name.replace('_', "-")];
+    let finders = others.each_ref().map(|other| {
+        Vec::from_iter([name].into_iter().chain((other != name).then_some(other.as_str())).map(Finder::new))
+    });
+    let (is_in_name, mut found) = (|character: char| character.is_alphanumeric() || character == '_', Vec::new());
     for &file in files {
-        let language = usize::from(file.is_zio(db));
-        let (text, name, finder) = (file.text(db), &*spellings[language], &finders[language]);
-        let words = finder.find_iter(text.as_bytes());
+        let (text, finders) = (file.text(db), &finders[usize::from(file.is_zio(db))]);
+        let words = finders.iter().flat_map(|finder| finder.find_iter(text.as_bytes()));
         let words =
             words.filter(|&at| !text[..at].ends_with(is_in_name) && !text[at + name.len()..].starts_with(is_in_name));
         let hits = words.map(|at| TextRange::at((at as u32).into(), TextSize::of(name)));
-        let hits: Vec<_> = hits.filter(|&hit| is_wanted(file, hit)).collect();
+        let mut hits: Vec<_> = hits.filter(|&hit| is_wanted(file, hit)).collect();
+        hits.sort_by_key(|hit| hit.start());
         if !hits.is_empty() {
+            let is_hit = |near: &Occurrence| finders.iter().any(|it| it.needle() == text[near.range].as_bytes());
             let near = occurrences(db, file, &hits, Effort::Thorough);
-            found.extend(near.into_iter().filter(|near| text[near.range] == *name).map(|near| (file, near)));
+            found.extend(near.into_iter().filter(is_hit).map(|near| (file, near)));
         }
     }
     found

@@ -34,6 +34,7 @@ pub struct Jit {
     shared: Box<Shared>,
     /// Calls generated code as a C function would be called.
     trampoline: Mmap,
+    poller: Mmap,
     functions: Mutex<Functions>,
 }
 
@@ -63,8 +64,10 @@ impl Jit {
     pub fn new(memory: Memory, slots: u32, attention: u32) -> Result<Jit, String> {
         let (isa, quick_isa) = (host_isa("speed", "backtracking")?, host_isa("none", "single_pass")?);
         let shared = Box::new(Shared::new(memory, slots, attention));
-        let code = compile(&isa, &mut Context::new(), translate::trampoline(&*isa, memory))?;
-        Ok(Jit { trampoline: map(&[code])?.0, isa, quick_isa, shared, functions: Mutex::default() })
+        let load = |function| Ok::<_, String>(map(&[compile(&isa, &mut Context::new(), function)?])?.0);
+        let (trampoline, poller) =
+            (load(translate::trampoline(&*isa, memory))?, load(translate::poller(&*isa, &shared))?);
+        Ok(Jit { trampoline, poller, isa, quick_isa, shared, functions: Mutex::default() })
     }
 
     fn functions(&self) -> MutexGuard<'_, Functions> {
@@ -80,7 +83,8 @@ impl Jit {
                 std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&index| index < jobs.len());
             let compile_job = |index: usize| {
                 let isa = if jobs[index].function.insts().count() > VERY_LARGE { &self.quick_isa } else { &self.isa };
-                Ok((index, compile(isa, &mut context, translate::function(&**isa, &self.shared, &jobs[index]))?))
+                let function = translate::function(&**isa, &self.shared, self.poller.as_ptr(), &jobs[index]);
+                Ok((index, compile(isa, &mut context, function)?))
             };
             claimed.map(compile_job).collect::<Result<Vec<_>, String>>()
         };

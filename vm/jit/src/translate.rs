@@ -58,7 +58,27 @@ pub(crate) fn trampoline(isa: &dyn TargetIsa, memory: Memory) -> ir::Function {
     function
 }
 
-pub(crate) fn function(isa: &dyn TargetIsa, shared: &Shared, job: &Job) -> ir::Function {
+/// Serves a poll for a site and its frame. It keeps every register, so a loop that polls can keep its values in them.
+pub(crate) fn poller(isa: &dyn TargetIsa, shared: &Shared) -> ir::Function {
+    let mut function = ir::Function::with_name_signature(Default::default(), poller_signature());
+    let serve = signature(isa.default_call_conv(), [I64, I32, I32, I32, I32, I32, I32, I64], [I64]);
+    let (serve, entry) = (function.import_signature(serve), function.dfg.make_block());
+    let [site, frame] = [I32, I64].map(|ty| function.dfg.append_block_param(entry, ty));
+    let mut at = FuncCursor::new(&mut function);
+    at.insert_block(entry);
+    let [shared, address] = [std::ptr::from_ref(shared).cast(), runtime::serve as *const ()]
+        .map(|pointer| at.ins().iconst(I64, pointer.expose_provenance() as i64));
+    let poll = at.ins().iconst(I32, Service::Poll as i64);
+    at.ins().call_indirect(serve, address, &[shared, poll, poll, poll, poll, poll, site, frame]);
+    at.ins().return_(&[]);
+    function
+}
+
+fn poller_signature() -> Signature {
+    signature(CallConv::PreserveAll, [I32, I64], [])
+}
+
+pub(crate) fn function(isa: &dyn TargetIsa, shared: &Shared, poller: *const u8, job: &Job) -> ir::Function {
     let source = job.function;
     let params = source.params().iter().map(|&param| native(source.type_of(param)));
     let own = signature(CallConv::Tail, params, source.result.map(native).into_iter().chain([I8]));
@@ -79,6 +99,7 @@ pub(crate) fn function(isa: &dyn TargetIsa, shared: &Shared, job: &Job) -> ir::F
         at,
         host: isa.default_call_conv(),
         shared,
+        poller,
         job,
         values,
         blocks,
@@ -108,6 +129,7 @@ struct Translator<'a> {
     at: FuncCursor<'a>,
     host: CallConv,
     shared: &'a Shared,
+    poller: *const u8,
     job: &'a Job<'a>,
     values: Vec<Value>,
     blocks: Vec<Block>,
@@ -296,25 +318,34 @@ impl Translator<'_> {
             }
             Op::Call(callee, ref args, site) => return self.call(callee, args, result, site),
             Op::Check(test, site) => {
-                let test = self.get(test);
-                let fails = self.at.ins().icmp_imm_u(IntCC::Equal, test, 0);
-                self.fail_if(fails, site, Failure::Trap(Cause::Site, None));
+                // Only a branch on the test itself is fused with a comparison of floats.
+                let (test, next) = (self.get(test), self.at.func.dfg.make_block());
+                let failed = self.failure(site, Failure::Trap(Cause::Site, None));
+                self.at.ins().brif(test, next, &[], failed, &[]);
+                self.at.insert_block(next);
                 return None;
             }
             Op::Index(index, len, site) => self.index(self.get(index), self.get(len), site),
             Op::Poll(site) => {
-                let address = self.pointer(self.shared.memory.pointer(self.shared.attention));
-                let wanted = self.at.ins().atomic_load(I32, MemFlagsData::trusted(), address);
-                let [serve, next] = [(); 2].map(|()| self.at.func.dfg.make_block());
-                self.at.ins().brif(wanted, serve, &[], next, &[]);
-                self.at.insert_block(serve);
-                self.at.func.layout.set_cold(serve);
-                self.service(Service::Poll, &[], site);
-                self.at.ins().jump(next, &[]);
-                self.at.insert_block(next);
+                self.poll(site);
                 return None;
             }
         })
+    }
+
+    fn poll(&mut self, site: Site) {
+        let address = self.pointer(self.shared.memory.pointer(self.shared.attention));
+        let wanted = self.at.ins().atomic_load(I32, MemFlagsData::trusted(), address);
+        let [serve, next] = [(); 2].map(|()| self.at.func.dfg.make_block());
+        self.at.ins().brif(wanted, serve, &[], next, &[]);
+        self.at.insert_block(serve);
+        self.at.func.layout.set_cold(serve);
+        let (signature, poller) = (self.at.func.import_signature(poller_signature()), self.pointer(self.poller));
+        let args = [self.word(self.job.stand_in + site.0), self.at.ins().get_frame_pointer(I64)];
+        self.at.ins().call_indirect(signature, poller, &args);
+        let (failed, unwound) = (self.read(I32, &self.shared.failed), self.failure(site, Failure::Unwind));
+        self.at.ins().brif(failed, unwound, &[], next, &[]);
+        self.at.insert_block(next);
     }
 
     /// A small offset may reach past the mask, into the memory's slack.

@@ -230,7 +230,7 @@ impl<'db> Checker<'db> {
         let twin = member_named(db, parent, decl.name(db), None).filter(|&twin| twin != decl);
         twin.filter(|_| is_forward || is_dropped())
             .inspect(|&twin| self.note_as(Role::Defines, NodeId::NAME, |_| Entity::of(db, twin)));
-        for overridden in methods::overridden(db, decl) {
+        for overridden in methods::overridden(db, decl).into_iter().chain(crate::kernels::counterparts(db, decl)) {
             self.note_as(Role::Implements, NodeId::NAME, |_| Entity::of(db, overridden));
         }
     }

@@ -235,6 +235,26 @@ fn the_editor_goes_between_the_languages() {
 }
 
 #[test]
+fn a_function_that_stands_for_one_in_zio_is_renamed_with_it() {
+    let main =
+        "use filters: twice\n#[host]\nfn read_adc() double { 1 }\n#[import]\nfn set_pin(on bool)\nset_pin(twice() > 1)";
+    let filters = "(defn ^Float read-adc [] 0.0)\n(defn ^Float twice [] (* 2 (read-adc)))";
+    let files = [("main.at", main), ("filters.zio", filters), ("sim.zio", "(defn set-pin [on] nil)")];
+    let mut client = Client::editor(&files, json!({}));
+    for (file, line, character, counts) in [
+        ("main.at", 2, 4, [1, 2, 0]),
+        ("filters.zio", 0, 15, [1, 2, 0]),
+        ("main.at", 5, 1, [2, 0, 1]),
+        ("sim.zio", 0, 7, [2, 0, 1]),
+    ] {
+        let mut params = client.at(file, line, character);
+        params["newName"] = "other".into();
+        let changes = client.request("textDocument/rename", params)["changes"].take();
+        assert_eq!(files.map(|(name, _)| changes[client.uri(name)].as_array().map_or(0, Vec::len)), counts, "{file}");
+    }
+}
+
+#[test]
 fn the_editor_shows_what_is_eligible_and_underlines_why_not() {
     let mut client = Client::editor(&[("main.at", MAIN), ("filters.zio", FILTERS)], json!({}));
     let lenses = |client: &mut Client| {

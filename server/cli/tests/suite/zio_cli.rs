@@ -109,22 +109,16 @@ fn an_error_names_the_failing_form_its_file_and_the_calls() {
 fn what_cannot_be_done_is_explained() {
     check(
         &[("main.zio", "1"), ("main.txt", "1")],
-        &["run none.zio", "run --board sim", "test --board sim", "run --lib-dir none", "repl main.txt"],
+        &["run none.zio", "run --lib-dir none", "repl main.txt"],
         expect![[r#"
             $ run none.zio
             error: cannot open none.zio: No such file or directory (os error 2)
-            status 2
-            $ run --board sim
-            error: a Zio program runs on the host; --board, --probe and --speed are for Auto programs
-            status 2
-            $ test --board sim
-            error: a Zio program runs on the host; --board, --probe and --speed are for Auto programs
             status 2
             $ run --lib-dir none
             error: none is not a folder, so it cannot be a --lib-dir
             status 2
             $ repl main.txt
-            error: main.txt is not a Zio program
+            error: .../main.txt is not a program: its name should end in .at or .zio
             status 2
         "#]],
     );
@@ -185,8 +179,10 @@ fn each_test_starts_afresh_and_only_a_failure_shows_its_output() {
             status 0
             $ test broken.zio
             out: 1
+            failed: broken.zio
             Error: early at line 3, col 1
               in the top level at broken.zio:3:1
+            tested: 0 passed, 1 failed
             status 1
         "#]],
     );
