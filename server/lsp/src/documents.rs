@@ -78,9 +78,18 @@ impl Encoding {
 
     /// A position past the end of its line, or of the text, means that end.
     pub(crate) fn offset(self, text: &str, position: Position) -> usize {
-        let mut ends = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).filter(|&at| ends_line(text, at));
-        let start =
-            position.line.checked_sub(1).map_or(0, |line| ends.nth(line as usize).map_or(text.len(), |end| end + 1));
+        let (mut skipped, mut line) = (0, position.line as usize);
+        // Counting is much quicker than visiting each line.
+        for chunk in text.as_bytes().chunks_exact(4096).take_while(|chunk| memchr::memchr(b'\r', chunk).is_none()) {
+            let count = memchr::memchr_iter(b'\n', chunk).count();
+            if count >= line {
+                break;
+            }
+            (skipped, line) = (skipped + chunk.len(), line - count);
+        }
+        let ends = memchr::memchr2_iter(b'\n', b'\r', &text.as_bytes()[skipped..]).map(|at| skipped + at);
+        let mut ends = ends.filter(|&at| ends_line(text, at));
+        let start = line.checked_sub(1).map_or(0, |line| ends.nth(line).map_or(text.len(), |end| end + 1));
         start + self.column(&text[start..], position.character)
     }
 
@@ -187,6 +196,24 @@ impl Worker {
         if !paths.is_empty() {
             self.reload(&paths);
             self.note_save(&paths, save.time, false);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn offsets_and_positions_agree_in_long_texts() {
+        let lines = |end: &str| String::from_iter((0..900).map(|line| format!("{}{end}", "é".repeat(line % 13))));
+        for ends in [["\n", "\n"], ["\n", "\r\n"], ["\r", "\n"]] {
+            let (text, encoding) = (ends.map(lines).concat(), Encoding::default());
+            let offsets = Vec::from_iter(text.match_indices('é').map(|(at, _)| at).step_by(5).chain([text.len()]));
+            let edit =
+                |&at: &usize| Edit { range: autolive_base::TextRange::empty((at as u32).into()), text: "".into() };
+            let placed = encoding.edits(&text, offsets.iter().map(edit).collect());
+            assert_eq!(Vec::from_iter(placed.iter().map(|edit| encoding.offset(&text, edit.range.start))), offsets);
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::snapshot::Snapshot;
 use crate::{Error, Graph, Imports, lock};
 
 /// In instructions: the largest callee to inline, and how much a function may grow.
-const INLINING: (usize, usize) = (80, 1500);
+const INLINING: (usize, usize) = (80, 300);
 
 pub struct Artifact {
     pub graph: Graph,

@@ -2,7 +2,7 @@
 
 use autolive_syntax::auto::{Element, Kind, Node, literal};
 
-use super::items::{Lowerer, identifiers, tuple_name};
+use super::items::{Lowerer, fitted, identifiers, tuple_name};
 use super::*;
 use crate::decl::DeclKind;
 
@@ -10,7 +10,7 @@ impl<'db> Lowerer<'db> {
     pub(super) fn statements(&mut self, block: Node<'db>) -> Vec<Expr> {
         let mut statements = Vec::new();
         block.nodes().for_each(|node| self.statement(node, &mut statements));
-        statements
+        fitted(statements)
     }
 
     fn statement(&mut self, node: Node<'db>, out: &mut Vec<Expr>) {
@@ -129,10 +129,10 @@ impl<'db> Lowerer<'db> {
             Kind::Binary => self.binary(node),
             Kind::Call => {
                 let callee = self.boxed(parts.next(), node);
-                ExprKind::Call(callee, parts.flat_map(Node::nodes).map(|arg| self.arg(arg)).collect())
+                ExprKind::Call(callee, fitted(parts.flat_map(Node::nodes).map(|arg| self.arg(arg)).collect()))
             }
             Kind::StructLiteral => {
-                ExprKind::Construct(self.boxed(parts.next(), node), parts.map(|arg| self.arg(arg)).collect())
+                ExprKind::Construct(self.boxed(parts.next(), node), fitted(parts.map(|arg| self.arg(arg)).collect()))
             }
             Kind::Index if node.nodes().count() == 2 => {
                 ExprKind::Index(Box::new([(); 2].map(|()| self.operand(parts.next(), node))))
@@ -298,7 +298,7 @@ impl<'db> Lowerer<'db> {
                 )
             }),
         };
-        let arms = node.nodes().filter(|part| part.kind() == Kind::Arm).zip(0..).map(arm).collect();
+        let arms = fitted(node.nodes().filter(|part| part.kind() == Kind::Arm).zip(0..).map(arm).collect());
         self.guards.truncate(self.guards.len() - usize::from(comptime));
         ExprKind::Is(Box::new(Is { comptime, partial: false, subject, arms }))
     }

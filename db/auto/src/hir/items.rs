@@ -1,14 +1,16 @@
 //! Lowers one declaration, and finds the declarations directly inside it.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use autolive_base::{Db, Hashed, TextRange};
+use autolive_base::{Db, Hashed, TextRange, TextSize};
 use autolive_syntax::auto::{Kind, Node, Token, literal};
+use memchr::memmem;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::*;
-use crate::decl::{Decl, DeclKind, Lowered, Member};
+use crate::decl::{Decl, DeclKind, Lowered, Member, source_text};
 
 pub(super) struct Lowerer<'db> {
     db: &'db dyn Db,
@@ -70,7 +72,18 @@ pub(crate) fn lower<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Lowered<'db> {
         broken: decl.kind(db) != DeclKind::Module && node.contains_error(),
         grown,
     };
-    Lowered { hir: Arc::new(Hashed::new(hir)), members, ranges, member_ranges }
+    Lowered { hir: Arc::new(Hashed::new(hir)), members, ranges: fitted(ranges), member_ranges }
+}
+
+/// Without spare room, which in the most common lists would be a tenth of all memory. An allocator may keep the room
+/// of a block that only shrinks.
+pub(super) fn fitted<T>(mut items: Vec<T>) -> Vec<T> {
+    if items.len() == items.capacity() {
+        return items;
+    }
+    let mut exact = Vec::with_capacity(items.len());
+    exact.append(&mut items);
+    exact
 }
 
 impl<'db> Lowerer<'db> {
@@ -150,8 +163,9 @@ impl<'db> Lowerer<'db> {
         let kind = self.decl.kind(self.db);
         let item = match kind {
             DeclKind::Module => {
-                let mut uses = Vec::new();
-                self.find_uses(node, false, &mut uses);
+                let (text, mut uses) = (source_text(self.db, self.decl.file(self.db)), Vec::new());
+                let words = ["use", "shared"].into_iter().flat_map(|word| memmem::find_iter(text.as_bytes(), word));
+                self.find_uses(node, &words.map(|at| TextSize::new(at as u32)).collect(), false, &mut uses);
                 let id = self.id(TextRange::default());
                 return (Item::Module(uses), Some(Expr { id, kind: ExprKind::Block(self.statements(node)) }));
             }
@@ -181,13 +195,16 @@ impl<'db> Lowerer<'db> {
         (item, None)
     }
 
-    /// A `use` anywhere in a file counts for all of it.
-    fn find_uses(&mut self, node: Node, conditional: bool, uses: &mut Vec<Use>) {
+    /// A `use` anywhere in a file counts for all of it. Only the nodes that hold one of the `words` are searched.
+    fn find_uses(&mut self, node: Node, words: &BTreeSet<TextSize>, conditional: bool, uses: &mut Vec<Use>) {
         self.has_shared |= node.kind() == Kind::Binding && node.has(Kind::SharedKw);
         if node.kind() != Kind::Use {
             let conditional = conditional || node.kind() == Kind::If && node.has(Kind::HashIf);
-            let holds_statements = |child: &Node| !matches!(child.kind(), Kind::Binary | Kind::Params | Kind::Member);
-            return node.nodes().filter(holds_statements).for_each(|child| self.find_uses(child, conditional, uses));
+            let is_worth = |child: &Node| {
+                !matches!(child.kind(), Kind::Binary | Kind::Params | Kind::Member)
+                    && words.range(child.range().start()..child.range().end()).next().is_some()
+            };
+            return node.nodes().filter(is_worth).for_each(|child| self.find_uses(child, words, conditional, uses));
         }
         let path: Vec<_> = node.tokens().filter(|token| token.kind == Kind::Ident).collect();
         if let (Some(first), Some(last), false) = (path.first(), path.last(), node.contains_error()) {
@@ -200,7 +217,7 @@ impl<'db> Lowerer<'db> {
     }
 
     pub(super) fn names(&mut self, node: Node) -> Vec<Ident> {
-        node.tokens().filter(|token| token.kind == Kind::Ident).map(|token| self.ident(token)).collect()
+        fitted(node.tokens().filter(|token| token.kind == Kind::Ident).map(|token| self.ident(token)).collect())
     }
 
     fn generic(&mut self, node: Node<'db>) -> Generic {
