@@ -113,7 +113,7 @@ impl<'a, K: Key, P: Program<K>> Machine<'a, K, P> {
 
     fn load(&self, fragment: &'a Fragment<K>) -> u32 {
         let links: Vec<u32> = fragment.symbols.iter().map(|symbol| self.link(symbol)).collect();
-        let Ok(compiled) = interp::assemble(&fragment.code, &links) else {
+        let Ok(compiled) = interp::assemble(&fragment.code, &links, interp::Dialect::Portable) else {
             return self.refuse("a function is too large").unwrap_or(0);
         };
         let address = self.allocate(compiled.code.len());

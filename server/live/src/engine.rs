@@ -20,7 +20,7 @@ pub enum EngineChoice {
 
 #[derive(Clone)]
 pub(crate) enum Engine {
-    Interpreter,
+    Interpreter(interp::Dialect),
     Thumb(autolive_thumb::Target),
     Host(Arc<Jit>),
 }
@@ -32,7 +32,7 @@ impl Engine {
                 capabilities & capability::INTERPRETER != 0,
                 "the firmware lacks the feature `interpreter`"
             );
-            return Ok(Engine::Interpreter);
+            return Ok(Engine::Interpreter(interp::Dialect::of(capabilities)));
         }
         let thumb =
             autolive_thumb::Target { has_fpu: capabilities & capability::FPU != 0, control: link.control_address() };
@@ -40,12 +40,12 @@ impl Engine {
     }
 
     pub(crate) fn name(&self) -> &'static str {
-        if matches!(self, Engine::Interpreter) { "interp" } else { "native" }
+        if matches!(self, Engine::Interpreter(_)) { "interp" } else { "native" }
     }
 
     pub(crate) fn compile(&self, function: &Verified, links: &[u32], sites: usize) -> Result<Compiled, TooLarge> {
         match self {
-            Engine::Interpreter => interp::assemble(function, links),
+            Engine::Interpreter(dialect) => interp::assemble(function, links, *dialect),
             Engine::Thumb(target) => autolive_thumb::compile(function, links, *target),
             Engine::Host(_) => Ok(autolive_jit::stand_in(sites)),
         }

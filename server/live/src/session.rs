@@ -284,7 +284,7 @@ impl Session {
 
     /// A program that will not be patched gets a hot zone that is no larger than it needs, unless it is on the host.
     fn new_ledger(&self, image: &Image, is_live: bool, is_stored: bool) -> Result<Ledger> {
-        let is_interpreted = matches!(self.engine, Engine::Interpreter);
+        let is_interpreted = matches!(self.engine, Engine::Interpreter(_));
         let ledger = |ram, sizes, fixed_size| {
             let has_own_stack = self.interface.has_own_stack(is_interpreted);
             let room = Room { ram, has_own_stack, functions: self.interface.functions.len() as u32 };

@@ -37,7 +37,7 @@ impl Ledger {
         let reported = &report.frames[..MAX_FRAMES.min(report.frame_count as usize)];
         let frames: Vec<_> = match engine {
             Engine::Thumb(_) => self.sift(reported),
-            Engine::Interpreter | Engine::Host(_) => {
+            Engine::Interpreter(_) | Engine::Host(_) => {
                 reported.iter().map_while(|&[position, _]| self.frame_at(position)).collect()
             }
         };

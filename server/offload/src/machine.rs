@@ -100,7 +100,7 @@ impl Machine {
             let links: Vec<_> = fragment.symbols.iter().map(slot).collect();
             let compiled = match engine {
                 Engine::Native => Ok(autolive_jit::stand_in(fragment.origins.len())),
-                Engine::Interpreter => interp::assemble(&fragment.code, &links),
+                Engine::Interpreter => interp::assemble(&fragment.code, &links, interp::Dialect::Portable),
             };
             let compiled =
                 compiled.ok().filter(|it| it.code.len() < (STACK.start - next) as usize).ok_or("it is too large")?;

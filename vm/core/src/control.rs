@@ -93,10 +93,13 @@ pub mod capability {
     pub const FLOAT_PARSE: u32 = 64;
     /// Arithmetic on doubles, and on floats where there is no FPU.
     pub const SOFT_FLOAT: u32 = 128;
+    /// The interpreter also runs the fused dialect. Only a loader that is part of the host has it.
+    pub const FUSED: u32 = 256;
 
     /// What this crate's features provide.
     pub const BUILT: u32 = (cfg!(feature = "interpreter") as u32 * INTERPRETER)
         | (cfg!(feature = "soft-float") as u32 * SOFT_FLOAT)
+        | (cfg!(feature = "host") as u32 * FUSED)
         | (cfg!(feature = "maths") as u32 * MATHS)
         | (cfg!(feature = "float-text") as u32 * FLOAT_TEXT)
         | (cfg!(feature = "float-parse") as u32 * FLOAT_PARSE);

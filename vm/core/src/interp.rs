@@ -6,11 +6,19 @@
 #[cfg(feature = "host")]
 mod assemble;
 mod code;
+mod cursor;
+#[cfg(feature = "host")]
+mod forms;
 #[cfg(feature = "host")]
 mod registers;
 mod run;
+mod step;
+#[cfg(feature = "host")]
+mod threaded;
 
 #[cfg(feature = "host")]
-pub use assemble::assemble;
+pub use assemble::{Dialect, assemble};
 pub use code::Opcode;
 pub use run::{Environment, run};
+#[cfg(feature = "host")]
+pub(crate) use threaded::run_fused;

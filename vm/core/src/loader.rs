@@ -307,7 +307,11 @@ impl<P: Platform> Loader<P> {
     pub fn interpret_in(&self, address: u32, stack: Range<u32>) -> Result<u32, Unwound> {
         let frames_end = &self.control().own.frames_end;
         let outer = frames_end.get();
+        #[cfg(not(feature = "host"))]
         let result = interp::run(self.memory, self, address, stack);
+        #[cfg(feature = "host")]
+        // SAFETY: `new` was promised that the address is aligned.
+        let result = unsafe { interp::run_fused(self.memory, self, self.address, address, stack) };
         frames_end.set(outer);
         result.map(|bits| bits as u32)
     }

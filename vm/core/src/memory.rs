@@ -54,6 +54,12 @@ impl Memory {
         pointer.addr().wrapping_sub(self.base.addr()) as u32
     }
 
+    /// Whether the pointer is aligned, and one that [`Self::pointer`] could give.
+    #[inline(always)]
+    pub(crate) fn holds_unit(self, pointer: *const u16) -> bool {
+        cfg!(target_os = "none") || pointer.addr().wrapping_sub(self.base.addr()) & !(self.mask as usize & !1) == 0
+    }
+
     /// The part of `len` bytes at `address` that lies inside.
     fn span(self, address: u32, len: u32) -> (*mut u8, usize) {
         (self.pointer(address), len.min((!address & self.mask).saturating_add(1)) as usize)
@@ -71,6 +77,26 @@ impl Memory {
         let pointer = self.pointer(address).cast::<T>();
         // SAFETY: as for `load`.
         unsafe { if cfg!(target_os = "none") { pointer.write_volatile(value) } else { pointer.write_unaligned(value) } }
+    }
+
+    /// A board's data is aligned only to 4. A host makes one access, so that a load can be forwarded from a store.
+    #[inline(always)]
+    pub(crate) fn load_long(self, address: u32) -> u64 {
+        if cfg!(target_os = "none") {
+            let [low, high] = self.load(address);
+            return crate::service::join(low, high);
+        }
+        // SAFETY: as for `load`.
+        unsafe { self.pointer(address).cast::<u64>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn store_long(self, address: u32, bits: u64) {
+        if cfg!(target_os = "none") {
+            return self.store(address, [bits as u32, (bits >> 32) as u32]);
+        }
+        // SAFETY: as for `load`.
+        unsafe { self.pointer(address).cast::<u64>().write_unaligned(bits) }
     }
 
     /// Lends bytes to `read`, which must not write to this memory's same range.

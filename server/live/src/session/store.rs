@@ -30,7 +30,7 @@ impl Session {
     pub fn attach(&mut self) -> Result<Found> {
         self.is_live = true;
         let (status, manifest) = (self.status()?, self.manifest()?);
-        let is_interpreted = matches!(self.engine, Engine::Interpreter);
+        let is_interpreted = matches!(self.engine, Engine::Interpreter(_));
         let objection = |ledger: &Ledger| match () {
             () if ledger.project != self.options.project.name => Some("the board runs another project's program"),
             () if ledger.is_interpreted != is_interpreted => Some("the board runs the program on the other engine"),

@@ -6,14 +6,32 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use super::code::Opcode;
+use super::forms::{self, Instruction};
 use super::registers::{self, Steps};
+use crate::bytecode::flow::Flow;
 use crate::bytecode::{
     Access, BlockId, Callee, Compiled, Edge, Exit, Function, Mark, Op, Region, Site, TooLarge, Value, Verified, Width,
 };
+use crate::control::capability;
 use crate::ops::{Arithmetic, Binary, Type};
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// Every interpreter runs it.
+    Portable,
+    /// Faster, for a loader that has [`capability::FUSED`].
+    Fused,
+}
+
+impl Dialect {
+    /// The best for a loader with these capabilities.
+    pub fn of(capabilities: u32) -> Dialect {
+        if capabilities & capability::FUSED == 0 { Dialect::Portable } else { Dialect::Fused }
+    }
+}
+
 /// `links` holds the address or slot of each symbol.
-pub fn assemble(function: &Verified, links: &[u32]) -> Result<Compiled, TooLarge> {
+pub fn assemble(function: &Verified, links: &[u32], dialect: Dialect) -> Result<Compiled, TooLarge> {
     let mut selector = Selector {
         types: Function { types: function.types.clone(), ..Function::default() },
         definitions: function.definitions(),
@@ -23,9 +41,11 @@ pub fn assemble(function: &Verified, links: &[u32]) -> Result<Compiled, TooLarge
     };
     let mut blocks: Vec<_> = function.blocks.iter().map(|block| selector.block(block)).collect::<Result<_, _>>()?;
     drop_unread(&mut blocks, selector.types.types.len());
+    let flow = Flow::new(function);
+    sink_constants(&mut blocks, &flow, selector.types.types.len());
     let function = Function { types: selector.types.types, ..Function::clone(function) };
     let steps: Vec<Steps> = blocks.iter().map(|block| block.iter().map(Packed::step).collect()).collect();
-    let (registers, words) = registers::allocate(&function, &steps);
+    let (registers, words) = registers::allocate(&function, &flow, &steps);
     let (areas, area_bytes) = function.area_offsets()?;
     // A spare word breaks cycles of moves.
     let areas_start = u32::from(u16::try_from(words + 1).map_err(|_| TooLarge)?) * 4;
@@ -38,8 +58,11 @@ pub fn assemble(function: &Verified, links: &[u32]) -> Result<Compiled, TooLarge
         units: Vec::new(),
         marks: vec![Mark { offset: 0, site: Site(0), unwind: None }],
         jumps: Vec::new(),
+        dialect,
+        instructions: Vec::new(),
+        latest: None,
     };
-    Ok(packer.pack(&blocks))
+    Ok(packer.pack(&blocks, &flow))
 }
 
 #[derive(Clone, Copy)]
@@ -101,6 +124,35 @@ fn drop_unread(blocks: &mut [Vec<Packed>], values: usize) {
             keep
         });
         block.reverse();
+    }
+}
+
+/// Constants start in the first block, where every call pays for them. This moves each down to the last block that
+/// comes before all its readers and is in no loop.
+fn sink_constants(blocks: &mut [Vec<Packed>], flow: &Flow, values: usize) {
+    let mut is_repeated = vec![false; blocks.len()];
+    for header in 0..blocks.len() {
+        if !is_repeated[header] {
+            flow.loop_body(BlockId(header as u32)).into_iter().for_each(|block| is_repeated[block.index()] = true);
+        }
+    }
+    let mut homes: Vec<Option<BlockId>> = vec![None; values];
+    for (block, id) in blocks.iter().zip((0..).map(BlockId)) {
+        for value in block.iter().flat_map(|inst| inst.step().0) {
+            let home = homes[value.index()].get_or_insert(id);
+            while is_repeated[home.index()] || !flow.dominates(*home, id) {
+                *home = flow.dominator[home.index()];
+            }
+        }
+    }
+    let home = |inst: &Packed| match inst {
+        Packed::Plain { opcode: Opcode::Const | Opcode::Area, .. } | Packed::Const64(..) => {
+            homes[inst.step().1?.index()].filter(|home| home.index() > 0)
+        }
+        _ => None,
+    };
+    for inst in blocks[0].extract_if(.., |inst| home(inst).is_some()).collect::<Vec<_>>() {
+        blocks[home(&inst).map_or(0, BlockId::index)].insert(0, inst);
     }
 }
 
@@ -269,18 +321,28 @@ struct Packer<'a> {
     marks: Vec<Mark>,
     /// The start of each jump, the position of its `to`, and its target.
     jumps: Vec<(usize, usize, BlockId)>,
+    dialect: Dialect,
+    instructions: Vec<Instruction>,
+    /// The value that was written last, on every way to the next instruction.
+    latest: Option<Value>,
 }
 
 impl Packer<'_> {
-    fn pack(&mut self, blocks: &[Vec<Packed>]) -> Compiled {
+    fn pack(&mut self, blocks: &[Vec<Packed>], flow: &Flow) -> Compiled {
         self.operand(Operand::FrameSize);
         let mut starts = Vec::new();
         for (index, block) in blocks.iter().enumerate() {
             starts.push(self.units.len());
+            if !matches!(flow.predecessors[index][..], [only] if only.index() + 1 == index) {
+                self.latest = None;
+            }
             block.iter().for_each(|inst| self.inst(inst, BlockId(index as u32 + 1)));
         }
         for (start, field, target) in core::mem::take(&mut self.jumps) {
             self.aim(start, field, starts[target.index()]);
+        }
+        if self.dialect == Dialect::Fused {
+            forms::fuse(&mut self.units, &self.instructions);
         }
         let code = self.units.iter().flat_map(|unit| unit.to_le_bytes()).collect();
         let needs = self.function.insts().map(|inst| match inst.op {
@@ -312,14 +374,35 @@ impl Packer<'_> {
     fn emit(&mut self, opcode: Opcode, operands: &[Operand]) -> usize {
         let start = self.units.len();
         self.units.push(opcode as u16);
-        operands.iter().for_each(|&operand| self.operand(operand));
+        let (mut forwardable, mut written) = (0, None);
+        for &operand in operands {
+            match operand {
+                Read(value) if self.latest == Some(value) => {
+                    forwardable |= 1u32.unbounded_shl((self.units.len() - start) as u32)
+                }
+                Write(value) => written = Some(value),
+                _ => {}
+            }
+            self.operand(operand);
+        }
+        self.instructions.push(Instruction { opcode, start, forwardable });
+        if written.is_some() || !opcode.writes_no_register() {
+            self.latest = written;
+        }
         start
     }
 
     fn inst(&mut self, inst: &Packed, next: BlockId) {
         match *inst {
             Packed::Plain { opcode, ref operands, site, .. } => {
-                let offset = self.emit(opcode, operands) as u32 * 2;
+                let start = match operands[..] {
+                    // Forms are mostly made for the latest result on the left.
+                    [d, a, Read(b)] if opcode.commutes() && self.latest == Some(b) => {
+                        self.emit(opcode, &[d, Read(b), a])
+                    }
+                    _ => self.emit(opcode, operands),
+                };
+                let offset = start as u32 * 2;
                 self.marks.extend(site.map(|site| Mark { offset, site, unwind: None }));
             }
             Packed::Const64(value, bits) => {
@@ -333,6 +416,10 @@ impl Packer<'_> {
                 let (op, taken, other) = match op.negated(Type::I32) {
                     Some(negated) if invert => (negated, no, yes),
                     _ => (op, yes, no),
+                };
+                let (op, left, right) = match (right, op.swapped()) {
+                    (Read(right), Some(swapped)) if self.latest == Some(right) => (swapped, right, Read(left)),
+                    _ => (op, left, right),
                 };
                 let (with_register, with_imm) = Opcode::of_branch(op).expect("every comparison has a branch");
                 let start =
@@ -370,7 +457,13 @@ impl Packer<'_> {
                 continue;
             };
             let (to, from) = moves[index];
-            let pair = moves.get(index + 1) == Some(&(to + 1, from + 1)) && is_ready(index + 1);
+            // A host stalls on one load of two words that were stored apart.
+            let is_long =
+                |param: &Value| self.registers[param.index()] == to && self.function.type_of(*param).words() == 2;
+            let pair = moves.get(index + 1) == Some(&(to + 1, from + 1))
+                && is_ready(index + 1)
+                && (self.dialect == Dialect::Portable
+                    || self.function.blocks[edge.to.index()].params.iter().any(is_long));
             self.emit(if pair { Opcode::Move64 } else { Opcode::Move }, &[Unit(to as u16), Unit(from as u16)]);
             moves.drain(index..=index + usize::from(pair));
         }

@@ -92,13 +92,28 @@ macro_rules! opcodes {
         #[cfg(feature = "host")]
         impl Opcode {
             /// The opcode for two registers, and the one for a register and a constant if there is one.
-            pub(super) fn of_binary(op: crate::ops::Binary, ty: crate::ops::Type) -> Option<(Opcode, Option<Opcode>)> {
+            pub(super) const fn of_binary(op: crate::ops::Binary, ty: crate::ops::Type) -> Option<(Opcode, Option<Opcode>)> {
                 use crate::ops::{Binary, Type};
                 match (op, ty) {
                     $((Binary::$word_op, Type::I32) => Some((Opcode::$word, Some(Opcode::$word_imm))),)*
                     $((Binary::$other_op, Type::$other_ty) => Some((Opcode::$other, None)),)*
                     _ => None,
                 }
+            }
+
+            pub(super) fn commutes(self) -> bool {
+                let op = match self {
+                    $(Opcode::$word => crate::ops::Binary::$word_op,)*
+                    $(Opcode::$other => crate::ops::Binary::$other_op,)*
+                    _ => return false,
+                };
+                op.swapped() == Some(op)
+            }
+
+            /// Whether the latest result is sure to be the same at the next instruction.
+            pub(super) fn writes_no_register(self) -> bool {
+                use Opcode::*;
+                matches!(self, Store8 | Store16 | Store32 | Store64 | Check | Poll $(| $branch | $branch_imm)*)
             }
 
             pub(super) fn of_branch(op: crate::ops::Binary) -> Option<(Opcode, Opcode)> {
@@ -114,8 +129,9 @@ with_fast_operations!(opcodes);
 
 impl Opcode {
     #[inline(always)]
-    pub(super) fn decode(unit: u16) -> Opcode {
+    pub(super) const fn decode(unit: u16) -> Opcode {
+        let number = if unit < Opcode::Last as u16 { unit as u8 } else { Opcode::Last as u8 };
         // SAFETY: the enum is a `u8` whose values run from 0 to `Last` without gaps.
-        unsafe { core::mem::transmute(unit.min(Opcode::Last as u16) as u8) }
+        unsafe { core::mem::transmute(number) }
     }
 }

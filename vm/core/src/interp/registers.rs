@@ -16,9 +16,8 @@ use crate::bytecode::{BlockId, Function, Value};
 pub(super) type Steps = Vec<(Vec<Value>, Option<Value>)>;
 
 /// The register of each value, and the number of words that they all take.
-pub(super) fn allocate(function: &Function, blocks: &[Steps]) -> (Vec<u32>, u32) {
-    let flow = Flow::new(function);
-    let live_in = live_in(function, blocks, &flow);
+pub(super) fn allocate(function: &Function, flow: &Flow, blocks: &[Steps]) -> (Vec<u32>, u32) {
+    let live_in = live_in(function, blocks, flow);
     let mut partner = vec![None; function.types.len()];
     for edge in function.blocks.iter().flat_map(|block| block.exit.edges()) {
         for (&arg, &param) in edge.args.iter().zip(&function.blocks[edge.to.index()].params) {
