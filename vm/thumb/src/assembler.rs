@@ -65,6 +65,14 @@ pub enum Operand {
     Shifted(Reg, Shift, u8),
 }
 
+/// One or more bits of a word.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Field {
+    pub start: u32,
+    pub width: u32,
+    pub signed: bool,
+}
+
 impl From<Reg> for Operand {
     fn from(reg: Reg) -> Operand {
         Operand::Shifted(reg, Shift::Lsl, 0)
@@ -123,7 +131,7 @@ impl Reg {
         u32::from(self.0) << position
     }
 
-    fn is_low(self) -> bool {
+    pub fn is_low(self) -> bool {
         self.0 < 8
     }
 }
@@ -233,6 +241,14 @@ impl Assembler {
             (_, Operand::Shifted(m, _, 0), Some((_, code))) if low && d == n && m.is_low() => {
                 put!(self, 0x4000 | code << 6 | m.at(3) | d.at(0), "{op}{s} {d}, {m}");
             }
+            (Alu::Add, Operand::Shifted(m, _, 0), _) if d == n && d != SP => {
+                put!(self, 0x4400 | (d.at(4) & 0x80) | m.at(3) | d.at(0) & 7, "add {d}, {m}");
+            }
+            (Alu::Add | Alu::And | Alu::Eor | Alu::Orr, Operand::Shifted(m, _, 0), _)
+                if d == m && d != n && n != SP =>
+            {
+                self.alu(op, d, d, n.into());
+            }
             _ => put!(self, Self::data_processing(op as u32, false, d, n, operand), "{op} {d}, {n}, {operand}"),
         }
     }
@@ -322,9 +338,9 @@ impl Assembler {
         );
     }
 
-    /// Keeps the low `width` bits.
-    pub fn extract(&mut self, d: Reg, n: Reg, width: u32) {
-        put!(self, 0xF3C0_0000 | n.at(16) | d.at(8) | (width - 1), "ubfx {d}, {n}, #0, #{width}");
+    pub fn extract(&mut self, d: Reg, n: Reg, Field { start, width, signed }: Field) {
+        let bits = 0xF340_0000 | u32::from(!signed) << 23 | (start >> 2) << 12 | (start & 3) << 6 | (width - 1);
+        put!(self, bits | n.at(16) | d.at(8), "{}bfx {d}, {n}, #{start}, #{width}", if signed { 's' } else { 'u' });
     }
 
     pub fn multiply(&mut self, d: Reg, n: Reg, m: Reg) {
@@ -365,7 +381,12 @@ impl Assembler {
 
     /// The scale is a shift of at most 3.
     pub fn transfer_indexed(&mut self, op: Transfer, t: Reg, n: Reg, m: Reg, scale: u8) {
-        let bits = (op as u32) << 20 | n.at(16) | t.at(12) | u32::from(scale) << 4 | m.at(0);
+        use Transfer::*;
+        let short = [Str, Strh, Strb, Ldrsb, Ldr, Ldrh, Ldrb, Ldrsh].into_iter().zip(0..).find(|&(own, _)| own == op);
+        let bits = match short.filter(|_| scale == 0 && [t, n, m].into_iter().all(Reg::is_low)) {
+            Some((_, code)) => 0x5000 | code << 9 | m.at(6) | n.at(3) | t.at(0),
+            None => (op as u32) << 20 | n.at(16) | t.at(12) | u32::from(scale) << 4 | m.at(0),
+        };
         put!(self, bits, "{op} {t}, [{n}, {}]", Operand::Shifted(m, Shift::Lsl, scale));
     }
 
@@ -423,6 +444,14 @@ impl Assembler {
             fmt::from_fn(|f| condition.map_or(Ok(()), |condition| condition.fmt(f)))
         );
         (-1 << (width - 1)..1 << (width - 1)).contains(&distance)
+    }
+
+    /// Branches a short way forward on whether a low register is zero. Otherwise as `branch`.
+    pub fn branch_on_zero(&mut self, if_zero: bool, n: Reg, target: u32) -> bool {
+        let distance = target.wrapping_sub(self.offset() + 4) >> 1;
+        let bits = 0xB100 | u32::from(!if_zero) << 11 | (distance >> 5 & 1) << 9 | (distance & 31) << 3 | n.at(0);
+        put!(self, bits, "cb{}z {n}, {target:#x}", if if_zero { "" } else { "n" });
+        distance < 64
     }
 
     pub fn float_binary(&mut self, op: FloatBinary, d: Single, n: Single, m: Single) {

@@ -93,11 +93,20 @@ impl Frame {
     }
 }
 
+/// An access that follows the check of an index.
+#[derive(Clone, Copy)]
+struct Element {
+    op: Transfer,
+    value: Reg,
+    base: Reg,
+    scale: u8,
+}
+
 enum Stub {
     Trap(Site),
     Overflow(Unwind),
-    /// With the label to go back to.
-    FromEnd(Reg, Operand, Site, usize),
+    /// For an index that is not below its length, with the label to go back to.
+    FromEnd(Reg, Operand, Option<Element>, Site, usize),
     Poll(Site, usize),
 }
 
@@ -157,10 +166,36 @@ impl Emitter<'_> {
         self.labels[label] = self.asm.offset();
     }
 
-    fn branch(&mut self, condition: Option<Cond>, label: usize) {
+    /// Its position in `wide`.
+    fn next_branch(&mut self) -> usize {
         self.branches += 1;
         self.wide.resize(self.wide.len().max(self.branches), false);
-        let wide = &mut self.wide[self.branches - 1];
+        self.branches - 1
+    }
+
+    /// Goes to the label if the outcome of the test is the one that is wanted.
+    fn branch_on(&mut self, test: Test, r: &mut Cursor, wanted: bool, label: usize) {
+        let register = Cursor(r.0.clone()).reg();
+        if let Test::Word(Alu::Sub, Second::Imm(0), holds @ (Cond::Eq | Cond::Ne)) = test
+            && register.is_low()
+            && let branch = self.next_branch()
+            && !self.wide[branch]
+        {
+            let target = self.labels.get(label).copied().unwrap_or(0);
+            if !self.asm.branch_on_zero((holds == Cond::Eq) == wanted, register, target) && self.settled {
+                (self.wide[branch], self.grown) = (true, true);
+            }
+            // The plain branch that it may grow into keeps its position.
+            self.next_branch();
+            return;
+        }
+        let holds = self.test(test, r);
+        self.branch(Some(if wanted { holds } else { !holds }), label);
+    }
+
+    fn branch(&mut self, condition: Option<Cond>, label: usize) {
+        let branch = self.next_branch();
+        let wide = &mut self.wide[branch];
         if !self.asm.branch(condition, self.labels.get(label).copied().unwrap_or(0), *wide) && self.settled {
             self.too_far |= *wide;
             (*wide, self.grown) = (true, true);
@@ -338,7 +373,7 @@ impl Emitter<'_> {
             Op::Shift(shift, count) => self.asm.shift(shift, r.reg(), r.reg(), count),
             Op::ShiftBy(shift) => self.asm.shift_by(shift, r.reg(), r.reg(), r.reg()),
             Op::Bits(op) => self.asm.bits(op, r.reg(), r.reg()),
-            Op::Extract(width) => self.asm.extract(r.reg(), r.reg(), width),
+            Op::Extract(field) => self.asm.extract(r.reg(), r.reg(), field),
             Op::Multiply => self.asm.multiply(r.reg(), r.reg(), r.reg()),
             Op::Accumulate { subtracts } => self.asm.accumulate(subtracts, r.reg(), r.reg(), r.reg(), r.reg()),
             Op::MultiplyLong => self.asm.multiply_long(r.reg(), r.reg(), r.reg(), r.reg()),
@@ -354,6 +389,13 @@ impl Emitter<'_> {
                 let (base, index) = (r.reg(), r.reg());
                 self.asm.transfer_indexed(op, r.reg(), base, index, scale);
             }
+            Op::Transfer(op, Memory::Element(scale, len, site), _) => {
+                let (base, index, len, value, back) = (r.reg(), r.reg(), r.second(len), r.reg(), self.label());
+                self.asm.compare(Alu::Sub, index, len);
+                self.defer(Cond::Hs, Stub::FromEnd(index, len, Some(Element { op, value, base, scale }), site, back));
+                self.asm.transfer_indexed(op, value, base, index, scale);
+                self.place(back);
+            }
             Op::Flag(test) => {
                 let (holds, d) = (self.test(test, &mut r), r.reg());
                 self.asm.it(holds, Some(!holds));
@@ -367,13 +409,14 @@ impl Emitter<'_> {
                 moves.into_iter().for_each(|(_, from)| self.copy(d, from));
             }
             Op::Check(test, site) => {
-                let holds = self.test(test, &mut r);
-                self.defer(!holds, Stub::Trap(site));
+                let label = self.label();
+                self.branch_on(test, &mut r, false, label);
+                self.stubs.push((label, Stub::Trap(site)));
             }
             Op::Index(len, site) => {
                 let (index, len, back) = (r.reg(), r.second(len), self.label());
                 self.asm.compare(Alu::Sub, index, len);
-                self.defer(Cond::Hs, Stub::FromEnd(index, len, site, back));
+                self.defer(Cond::Hs, Stub::FromEnd(index, len, None, site, back));
                 self.place(back);
             }
             Op::Poll(site) => {
@@ -386,13 +429,9 @@ impl Emitter<'_> {
             Op::Call(destination, site) => self.call(destination, r.reg(), site, 0),
             Op::Jump => successors.iter().filter(|&&to| Some(to) != next).for_each(|&to| self.branch(None, to)),
             Op::Branch(test) => {
-                let holds = self.test(test, &mut r);
-                let (holds, taken, other) = if next == Some(successors[0]) {
-                    (!holds, successors[1], successors[0])
-                } else {
-                    (holds, successors[0], successors[1])
-                };
-                self.branch(Some(holds), taken);
+                let wanted = next != Some(successors[0]);
+                let (taken, other) = (successors[usize::from(!wanted)], successors[usize::from(wanted)]);
+                self.branch_on(test, &mut r, wanted, taken);
                 if next != Some(other) {
                     self.branch(None, other);
                 }
@@ -435,22 +474,34 @@ impl Emitter<'_> {
         self.asm.transfer(Transfer::Ldr, PC, CONTROL, entry.offset());
     }
 
+    fn move_unless_there(&mut self, to: Reg, from: Reg) {
+        if to != from {
+            self.asm.mov(to, from);
+        }
+    }
+
     fn stub(&mut self, stub: Stub) {
         match stub {
             Stub::Trap(site) => self.leave(Entry::Trap, site, self.frame.unwind(0)),
             Stub::Overflow(unwind) => self.leave(Entry::StackOverflow, Site(0), unwind),
-            Stub::FromEnd(index, len, site, back) => {
+            Stub::FromEnd(index, len, element, site, back) => {
                 // The sum carries exactly when the index is negative and in range.
-                self.asm.compare(Alu::Add, index, len);
+                self.asm.alu_setting_flags(Alu::Add, SCRATCH, index, len);
                 self.asm.it(Cond::Hs, None);
-                self.asm.alu(Alu::Add, index, index, len);
+                match element {
+                    Some(Element { op, value, base, scale }) => {
+                        self.asm.transfer_indexed(op, value, base, SCRATCH, scale)
+                    }
+                    None => self.asm.mov(index, SCRATCH),
+                }
                 self.branch(Some(Cond::Hs), back);
-                self.asm.mov(SCRATCH, index);
+                let kept = if index == Reg(1) { SCRATCH } else { index };
+                self.move_unless_there(kept, index);
                 match len {
                     Operand::Imm(len) => self.asm.constant(Reg(1), len),
-                    Operand::Shifted(len, ..) => self.asm.mov(Reg(1), len),
+                    Operand::Shifted(len, ..) => self.move_unless_there(Reg(1), len),
                 }
-                self.asm.mov(Reg(0), SCRATCH);
+                self.move_unless_there(Reg(0), kept);
                 self.stub(Stub::Trap(site));
             }
             Stub::Poll(site, back) => {

@@ -5,6 +5,7 @@
 pub mod assembler;
 mod emit;
 mod machine;
+mod refine;
 mod select;
 
 use autolive_vm::bytecode::{Compiled, TooLarge, Verified};
@@ -37,12 +38,13 @@ fn translate(
         machine::registers(),
         regalloc2::RegallocOptions { validate_ssa: cfg!(debug_assertions), ..Default::default() },
     );
-    let allocation = regalloc2::run(&code, &registers, &options)
+    let mut allocation = regalloc2::run(&code, &registers, &options)
         .unwrap_or_else(|error| panic!("register allocation failed: {error}"));
     if cfg!(debug_assertions) {
         let mut checker = regalloc2::checker::Checker::new(&code, &registers);
         checker.prepare(&allocation);
         checker.run().unwrap_or_else(|errors| panic!("register allocation is wrong: {errors:?}"));
     }
+    machine::favour_low_registers(&mut allocation);
     emit::emit(&code, &allocation, lists)
 }

@@ -1,10 +1,12 @@
 //! Selected instructions over virtual registers, in the form that regalloc2 asks for.
 
 use autolive_vm::bytecode::Site;
-use regalloc2::{Block, Function, Inst, InstRange, MachineEnv, Operand, PReg, PRegSet, RegClass, VReg};
+use regalloc2::{
+    Allocation, Block, Edit, Function, Inst, InstRange, MachineEnv, Operand, Output, PReg, PRegSet, RegClass, VReg,
+};
 use smallvec::SmallVec;
 
-use crate::assembler::{Alu, Bits, Cond, FloatBinary, FloatUnary, Shift, Transfer};
+use crate::assembler::{Alu, Bits, Cond, Field, FloatBinary, FloatUnary, Shift, Transfer};
 
 pub(crate) const fn core(number: usize) -> PReg {
     PReg::new(number, RegClass::Int)
@@ -18,18 +20,34 @@ fn set(registers: impl IntoIterator<Item = PReg>) -> PRegSet {
     registers.into_iter().fold(PRegSet::empty(), PRegSet::with)
 }
 
+/// Those that a callee keeps and that have no other duty.
+const SAVED: [usize; 6] = [4, 5, 6, 7, 8, 11];
+
 /// Those that cost nothing to use come first.
 pub(crate) fn registers() -> MachineEnv {
     MachineEnv {
         preferred_regs_by_class: [set((0..4).map(core)), set((0..16).map(single)), PRegSet::empty()],
-        non_preferred_regs_by_class: [set([4, 5, 6, 7, 8, 11, 14].map(core)), PRegSet::empty(), PRegSet::empty()],
+        non_preferred_regs_by_class: [set(SAVED.map(core)).with(core(14)), PRegSet::empty(), PRegSet::empty()],
         scratch_by_class: [None; 3],
         fixed_stack_slots: Vec::new(),
     }
 }
 
+/// Renames the saved registers so that the busiest are those that short encodings can name.
+pub(crate) fn favour_low_registers(allocation: &mut Output) {
+    let moved = allocation.edits.iter_mut().flat_map(|(_, Edit::Move { from, to })| [from, to]);
+    let places: Vec<&mut Allocation> = allocation.allocs.iter_mut().chain(moved).collect();
+    let mut busiest = SAVED.map(|number| Allocation::reg(core(number)));
+    busiest.sort_by_cached_key(|register| std::cmp::Reverse(places.iter().filter(|place| **place == register).count()));
+    for place in places {
+        if let Some(rank) = busiest.iter().position(|register| register == place) {
+            *place = Allocation::reg(core(SAVED[rank]));
+        }
+    }
+}
+
 /// The second operand of arithmetic. A register is the instruction's next.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Second {
     Imm(u32),
     Shifted(Shift, u8),
@@ -38,7 +56,7 @@ pub(crate) enum Second {
 pub(crate) const PLAIN: Second = Second::Shifted(Shift::Lsl, 0);
 
 /// Sets the flags from the instruction's first registers, and holds on the given condition.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Test {
     Word(Alu, Second, Cond),
     /// Two pairs. The condition is an equality, or one of those that ignore the zero flag.
@@ -47,7 +65,7 @@ pub(crate) enum Test {
 }
 
 /// A register is the instruction's next.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Base {
     Register,
     Control,
@@ -57,14 +75,16 @@ pub(crate) enum Base {
     Outgoing,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Memory {
     Offset(Base, u32),
     /// A register, and another that is shifted.
     Indexed(u8),
+    /// The same, where the index is first checked against a length as by [`Op::Index`], but keeps its value.
+    Element(u8, Second, Site),
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Destination {
     /// The word at this offset in the control block, or the slot table after it.
     Control(u32),
@@ -75,7 +95,7 @@ pub(crate) enum Destination {
 }
 
 /// Registers come in the order that an assembler writes them, after those of any test or address.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Op {
     Arguments,
     Constant(u32),
@@ -88,7 +108,7 @@ pub(crate) enum Op {
     Shift(Shift, u8),
     ShiftBy(Shift),
     Bits(Bits),
-    Extract(u32),
+    Extract(Field),
     Multiply,
     Accumulate {
         subtracts: bool,

@@ -1,6 +1,6 @@
 //! Chooses instructions. It works backward, so that an operation which all its users have absorbed is left out.
 //!
-//! Constants and addresses are made again at each use, rather than held in registers.
+//! Constants and addresses are made again at each use, and `refine` decides which to hold in registers.
 
 mod arithmetic;
 mod calls;
@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use crate::Target;
 use crate::assembler::{Alu, Cond, Shift, Transfer, modified_immediate};
 use crate::machine::{Base, BlockData, Code, Instruction, Memory, Op, PLAIN, Second, Test};
+use crate::refine::refine;
 
 /// The registers of one value, low half first.
 type Regs = SmallVec<[VReg; 2]>;
@@ -28,6 +29,10 @@ struct Selector<'a> {
     homes: Vec<usize>,
     block: usize,
     needed: Vec<bool>,
+    /// What comes before the current instruction in its block.
+    earlier: &'a [bc::Inst],
+    /// The position whose check the access after it has taken over.
+    absorbed_check: Option<Value>,
     area_offsets: Vec<u32>,
     registers: usize,
     outgoing: u32,
@@ -57,6 +62,8 @@ pub(crate) fn select(function: &Verified, links: &[u32], target: Target) -> Resu
         homes,
         block: 0,
         needed: vec![false; count],
+        earlier: &[],
+        absorbed_check: None,
         area_offsets,
         registers: count * 2,
         outgoing: 0,
@@ -98,19 +105,19 @@ pub(crate) fn select(function: &Verified, links: &[u32], target: Target) -> Resu
         data.params = block.params.iter().filter(|_| index > 0).flat_map(|&param| this.defined(param)).collect();
     }
 
+    for from in 0..blocks.len() {
+        for to in blocks[from].0.successors.clone() {
+            blocks[to.index()].0.predecessors.push(Block::new(from));
+        }
+    }
+    refine(&mut blocks, &mut this.registers);
+
     let mut code =
         Code { registers: this.registers, outgoing: this.outgoing, needs: this.needs, areas, ..Code::default() };
     for (mut data, mut instructions) in blocks {
         data.range = code.instructions.len()..code.instructions.len() + instructions.len();
         code.instructions.append(&mut instructions);
         code.blocks.push(data);
-    }
-    for from in 0..code.blocks.len() {
-        code.blocks[from]
-            .successors
-            .clone()
-            .into_iter()
-            .for_each(|to| code.blocks[to.index()].predecessors.push(Block::new(from)));
     }
     Ok(code)
 }
@@ -129,7 +136,8 @@ impl<'a> Selector<'a> {
             Exit::Trap(site) => self.push(Op::Trap(site), []),
         }
         let mut reversed = Vec::from_iter(self.out.drain(..).rev());
-        for inst in block.insts.iter().rev() {
+        for (position, inst) in block.insts.iter().enumerate().rev() {
+            self.earlier = &block.insts[..position];
             if inst.op.has_effect() || inst.result.is_some_and(|result| self.needed[result.index()]) {
                 self.inst(inst);
                 reversed.extend(self.out.drain(..).rev());
@@ -315,17 +323,40 @@ impl<'a> Selector<'a> {
                 let (test, operands) = self.test(test);
                 self.push(Op::Check(test, site), operands);
             }
+            bc::Op::Index(..) if inst.result == self.absorbed_check => {}
             bc::Op::Index(index, len, site) => {
-                let small = self.constant(len).filter(|&len| modified_immediate(len as u32).is_some());
-                let (index, len_reg) = (self.reg(index), small.is_none().then(|| self.reg(len)));
-                let operands = [Operand::reg_use(index)].into_iter().chain(len_reg.map(Operand::reg_use));
-                self.push(
-                    Op::Index(small.map_or(PLAIN, |len| Second::Imm(len as u32)), site),
-                    operands.chain([Operand::reg_reuse_def(results[0], 0)]),
-                );
+                let (len, regs) = self.index_and_length(index, len);
+                let operands = regs.into_iter().map(Operand::reg_use).chain([Operand::reg_reuse_def(results[0], 0)]);
+                self.push(Op::Index(len, site), operands);
             }
             bc::Op::Poll(site) => self.push(Op::Poll(site), []),
         }
+    }
+
+    fn index_and_length(&mut self, index: Value, len: Value) -> (Second, Regs) {
+        let small = self.constant(len).filter(|&len| modified_immediate(len as u32).is_some());
+        let regs = [index].into_iter().chain(small.is_none().then_some(len)).map(|value| self.reg(value)).collect();
+        (small.map_or(PLAIN, |len| Second::Imm(len as u32)), regs)
+    }
+
+    /// The address of an element. It takes over the check of its index if nothing else needs the position, which
+    /// saves copying an index that lives on.
+    fn indexed(&mut self, base: Value, offset: Value, region: Region) -> (Memory, Regs) {
+        let scaled = self.as_shift(offset).filter(|&(shift, _, count)| shift == Shift::Lsl && count <= 3);
+        let (position, scale) = scaled.map_or((offset, 0), |(_, position, count)| (position, count));
+        let mut regs = self.regs(base);
+        if let Some(&bc::Op::Index(index, len, site)) = self.definitions[position.index()]
+            && self.uses[position.index()] == 1
+            && !matches!(region, Region::Device(_))
+            && self.earlier.iter().rfind(|inst| inst.op.has_effect()).is_some_and(|last| last.result == Some(position))
+        {
+            self.absorbed_check = Some(position);
+            let (len, checked) = self.index_and_length(index, len);
+            regs.extend(checked);
+            return (Memory::Element(scale, len, site), regs);
+        }
+        regs.push(self.reg(position));
+        (Memory::Indexed(scale), regs)
     }
 
     fn compares_natively(&self, operand: Value) -> bool {
@@ -341,9 +372,7 @@ impl<'a> Selector<'a> {
                 (_, Some((Binary::Add, base, index)))
                     if access.offset == 0 && is_one_core && self.constant(index).is_none() =>
                 {
-                    let scaled = self.as_shift(index).filter(|&(shift, _, count)| shift == Shift::Lsl && count <= 3);
-                    let (index, scale) = scaled.map_or((index, 0), |(_, index, count)| (index, count));
-                    (Memory::Indexed(scale), [base, index].into_iter().map(|value| self.reg(value)).collect())
+                    self.indexed(base, index, access.region)
                 }
                 _ => (Memory::Offset(Base::Register, access.offset), self.regs(access.address)),
             };

@@ -64,7 +64,10 @@ fn emit_one(asm: &mut Assembler, r: &mut Operands) {
         8 if flag => asm.shift(r.pick(Shift::ALL), r.reg(), r.reg(), r.0.u8(1..32)),
         8 => asm.shift_by(r.pick(Shift::ALL), r.reg(), r.reg(), r.reg()),
         9 if flag => asm.bits(r.pick(Bits::ALL), r.reg(), r.reg()),
-        9 => asm.extract(r.reg(), r.reg(), r.0.u32(1..32)),
+        9 => {
+            let start = r.0.u32(..32);
+            asm.extract(r.reg(), r.reg(), Field { start, width: r.0.u32(1..=32 - start), signed: r.0.bool() });
+        }
         10 if flag => asm.multiply(r.reg(), r.reg(), r.reg()),
         10 => asm.multiply_long(Reg(9), r.reg(), r.reg(), r.reg()),
         11 => asm.accumulate(flag, r.reg(), r.reg(), r.reg(), r.reg()),
@@ -79,6 +82,9 @@ fn emit_one(asm: &mut Assembler, r: &mut Operands) {
         15 => asm.push_or_pop(flag, r.0.u16(..) & r.pick(&[0xFF, 0x9FF]) | if flag { 0x8010 } else { 0x4010 }),
         16 if flag => asm.call(r.reg()),
         16 => asm.return_to_link(),
+        17 if r.0.u8(..4) == 0 => {
+            assert!(asm.branch_on_zero(flag, Reg(r.0.u8(..8)), asm.offset() + 4 + r.0.u32(..64) * 2))
+        }
         17 => {
             let (condition, wide) = (flag.then(|| r.pick(Cond::ALL)), r.0.bool());
             let reach = [[1 << 10, 1 << 23], [1 << 7, 1 << 19]][usize::from(flag)][usize::from(wide)];

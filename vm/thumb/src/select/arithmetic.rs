@@ -5,7 +5,7 @@ use autolive_vm::ops::{Arithmetic, Binary, Type, Unary};
 use regalloc2::{Operand, RegClass, VReg};
 
 use super::Selector;
-use crate::assembler::{Alu, Bits, FloatBinary, FloatUnary, Shift, modified_immediate};
+use crate::assembler::{Alu, Bits, Field, FloatBinary, FloatUnary, Shift, modified_immediate};
 use crate::machine::{Op, PLAIN, Second};
 
 const SIGN: Second = Second::Imm(1 << 31);
@@ -118,10 +118,25 @@ impl Selector<'_> {
             (Add, Some(bits), ..) if bits.wrapping_neg() < 4096 || encodable(bits.wrapping_neg()) => {
                 (Op::Alu(Alu::Sub, Second::Imm(bits.wrapping_neg())), &[a])
             }
+            (And, Some(mask), ..) if let Some((word, field @ Field { start: 1.., .. })) = self.field(a, mask) => {
+                (Op::Extract(field), &[word])
+            }
+            // The negative of one bit is that bit, extended.
+            (Sub, ..)
+                if self.constant(a) == Some(0)
+                    && let Some((And, masked, mask)) = self.absorbable(b)
+                    && self.constant(mask) == Some(1)
+                    && let Some((word, field)) = self.field(masked, 1) =>
+            {
+                (Op::Extract(Field { signed: true, ..field }), &[word])
+            }
             (And, Some(0xFF), ..) => (Op::Bits(Bits::Uxtb), &[a]),
             (And, Some(0xFFFF), ..) => (Op::Bits(Bits::Uxth), &[a]),
-            (And, Some(bits), ..) if !encodable(bits) && bits.wrapping_add(1).is_power_of_two() => {
-                (Op::Extract(bits.count_ones()), &[a])
+            (And, Some(mask), ..)
+                if !encodable(mask)
+                    && let Some((word, field)) = self.field(a, mask) =>
+            {
+                (Op::Extract(field), &[word])
             }
             (And | Or, Some(bits), ..) if !encodable(bits) && encodable(!bits) => {
                 (Op::Alu(if op == And { Alu::Bic } else { Alu::Orn }, Second::Imm(!bits)), &[a])
@@ -153,6 +168,16 @@ impl Selector<'_> {
         };
         let inputs: Vec<_> = inputs.iter().map(|&value| self.reg(value)).collect();
         self.compute(op, d, &inputs);
+    }
+
+    /// The bits that a mask takes from the value, or from what was shifted to make it, if they are the lowest.
+    fn field(&self, value: Value, mask: u32) -> Option<(Value, Field)> {
+        let width = mask.count_ones();
+        let (word, start) = match self.as_shift(value) {
+            Some((Shift::Lsr | Shift::Asr, word, count)) if u32::from(count) + width <= 32 => (word, count.into()),
+            _ => (value, 0),
+        };
+        (mask != 0 && mask.wrapping_add(1).is_power_of_two()).then_some((word, Field { start, width, signed: false }))
     }
 
     fn long(&mut self, op: Binary, a: Value, b: Value, d: &[VReg]) {
