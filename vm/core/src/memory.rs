@@ -54,10 +54,10 @@ impl Memory {
         pointer.addr().wrapping_sub(self.base.addr()) as u32
     }
 
-    /// Whether the pointer is aligned, and one that [`Self::pointer`] could give.
+    /// Whether the pointer is one that [`Self::pointer`] could give.
     #[inline(always)]
-    pub(crate) fn holds_unit(self, pointer: *const u16) -> bool {
-        cfg!(target_os = "none") || pointer.addr().wrapping_sub(self.base.addr()) & !(self.mask as usize & !1) == 0
+    pub(crate) fn holds(self, pointer: *const u8) -> bool {
+        cfg!(target_os = "none") || pointer.addr().wrapping_sub(self.base.addr()) <= self.mask as usize
     }
 
     /// The part of `len` bytes at `address` that lies inside.

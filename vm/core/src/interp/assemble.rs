@@ -56,13 +56,14 @@ pub fn assemble(function: &Verified, links: &[u32], dialect: Dialect) -> Result<
         areas: areas.into_iter().map(|offset| areas_start + offset).collect(),
         frame_size: areas_start + area_bytes,
         units: Vec::new(),
-        marks: vec![Mark { offset: 0, site: Site(0), unwind: None }],
+        marks: Vec::new(),
         jumps: Vec::new(),
         dialect,
         instructions: Vec::new(),
         latest: None,
+        arriving: vec![Vec::new(); blocks.len()],
     };
-    Ok(packer.pack(&blocks, &flow))
+    Ok(packer.pack(&blocks))
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +72,8 @@ enum Operand {
     /// The high word of a 64-bit value.
     ReadHigh(Value),
     Write(Value),
+    /// The destination of a move.
+    Overwrite(Register),
     Unit(u16),
     Imm(u32),
     Area(usize),
@@ -311,6 +314,9 @@ impl<'a> Selector<'a> {
     }
 }
 
+/// A word of the frame, and how many words the value there takes.
+type Register = (u32, u32);
+
 struct Packer<'a> {
     function: &'a Function,
     registers: Vec<u32>,
@@ -323,25 +329,19 @@ struct Packer<'a> {
     jumps: Vec<(usize, usize, BlockId)>,
     dialect: Dialect,
     instructions: Vec<Instruction>,
-    /// The value that was written last, on every way to the next instruction.
-    latest: Option<Value>,
+    /// The register that was written last, on every way to the next instruction.
+    latest: Option<Register>,
+    /// The same for each edge into each block.
+    arriving: Vec<Vec<Option<Register>>>,
 }
 
 impl Packer<'_> {
-    fn pack(&mut self, blocks: &[Vec<Packed>], flow: &Flow) -> Compiled {
-        self.operand(Operand::FrameSize);
-        let mut starts = Vec::new();
-        for (index, block) in blocks.iter().enumerate() {
-            starts.push(self.units.len());
-            if !matches!(flow.predecessors[index][..], [only] if only.index() + 1 == index) {
-                self.latest = None;
-            }
-            block.iter().for_each(|inst| self.inst(inst, BlockId(index as u32 + 1)));
-        }
-        for (start, field, target) in core::mem::take(&mut self.jumps) {
-            self.aim(start, field, starts[target.index()]);
-        }
+    fn pack(&mut self, blocks: &[Vec<Packed>]) -> Compiled {
+        self.write(blocks, &vec![None; blocks.len()]);
         if self.dialect == Dialect::Fused {
+            // Only now is it known what the back edges bring.
+            let agreed = |all: &Vec<Option<Register>>| all.iter().copied().reduce(|a, b| a.filter(|_| a == b))?;
+            self.write(blocks, &self.arriving.iter().map(agreed).collect::<Vec<_>>());
             forms::fuse(&mut self.units, &self.instructions);
         }
         let code = self.units.iter().flat_map(|unit| unit.to_le_bytes()).collect();
@@ -354,6 +354,31 @@ impl Packer<'_> {
         Compiled { code, marks: core::mem::take(&mut self.marks), needs: needs.fold(0, |all, own| all | own) }
     }
 
+    /// Starts afresh, given the register that was written last on the way into each block.
+    fn write(&mut self, blocks: &[Vec<Packed>], latest: &[Option<Register>]) {
+        self.units.clear();
+        self.instructions.clear();
+        self.marks = vec![Mark { offset: 0, site: Site(0), unwind: None }];
+        self.operand(Operand::FrameSize);
+        let mut starts = Vec::new();
+        for (index, block) in blocks.iter().enumerate() {
+            starts.push(self.units.len());
+            self.latest = latest[index];
+            block.iter().for_each(|inst| self.inst(inst, BlockId(index as u32 + 1)));
+        }
+        for (start, field, target) in core::mem::take(&mut self.jumps) {
+            self.aim(start, field, starts[target.index()]);
+        }
+    }
+
+    fn register(&self, value: Value) -> Register {
+        (self.registers[value.index()], self.function.type_of(value).words())
+    }
+
+    fn is_latest(&self, value: Value) -> bool {
+        self.latest == Some(self.register(value))
+    }
+
     fn aim(&mut self, start: usize, field: usize, target: usize) {
         let distance = (target as u32).wrapping_sub(start as u32).wrapping_mul(2);
         self.units[field..field + 2].copy_from_slice(&[distance as u16, (distance >> 16) as u16]);
@@ -363,6 +388,7 @@ impl Packer<'_> {
         match operand {
             Read(value) | Write(value) => self.units.push(self.registers[value.index()] as u16),
             Operand::ReadHigh(value) => self.units.push(self.registers[value.index()] as u16 + 1),
+            Operand::Overwrite((word, _)) => self.units.push(word as u16),
             Unit(unit) => self.units.push(unit),
             Imm(imm) => self.units.extend([imm as u16, (imm >> 16) as u16]),
             Operand::Area(area) => self.operand(Imm(self.areas[area])),
@@ -377,10 +403,11 @@ impl Packer<'_> {
         let (mut forwardable, mut written) = (0, None);
         for &operand in operands {
             match operand {
-                Read(value) if self.latest == Some(value) => {
+                Read(value) if self.is_latest(value) => {
                     forwardable |= 1u32.unbounded_shl((self.units.len() - start) as u32)
                 }
-                Write(value) => written = Some(value),
+                Write(value) => written = Some(self.register(value)),
+                Operand::Overwrite(register) => written = Some(register),
                 _ => {}
             }
             self.operand(operand);
@@ -397,9 +424,7 @@ impl Packer<'_> {
             Packed::Plain { opcode, ref operands, site, .. } => {
                 let start = match operands[..] {
                     // Forms are mostly made for the latest result on the left.
-                    [d, a, Read(b)] if opcode.commutes() && self.latest == Some(b) => {
-                        self.emit(opcode, &[d, Read(b), a])
-                    }
+                    [d, a, Read(b)] if opcode.commutes() && self.is_latest(b) => self.emit(opcode, &[d, Read(b), a]),
                     _ => self.emit(opcode, operands),
                 };
                 let offset = start as u32 * 2;
@@ -418,7 +443,7 @@ impl Packer<'_> {
                     _ => (op, yes, no),
                 };
                 let (op, left, right) = match (right, op.swapped()) {
-                    (Read(right), Some(swapped)) if self.latest == Some(right) => (swapped, right, Read(left)),
+                    (Read(right), Some(swapped)) if self.is_latest(right) => (swapped, right, Read(left)),
                     _ => (op, left, right),
                 };
                 let (with_register, with_imm) = Opcode::of_branch(op).expect("every comparison has a branch");
@@ -427,9 +452,12 @@ impl Packer<'_> {
                 let field = self.units.len() - 2;
                 if yes_is_bare || no_is_bare {
                     self.jumps.push((start, field, taken.to));
+                    self.arriving[taken.to.index()].push(self.latest);
                     self.follow(other, Some(next));
                 } else {
+                    let latest = self.latest;
                     self.follow(other, None);
+                    self.latest = latest;
                     self.aim(start, field, self.units.len());
                     self.follow(taken, Some(next));
                 }
@@ -458,15 +486,16 @@ impl Packer<'_> {
             };
             let (to, from) = moves[index];
             // A host stalls on one load of two words that were stored apart.
-            let is_long =
-                |param: &Value| self.registers[param.index()] == to && self.function.type_of(*param).words() == 2;
+            let is_long = |param: &Value| self.register(*param) == (to, 2);
             let pair = moves.get(index + 1) == Some(&(to + 1, from + 1))
                 && is_ready(index + 1)
                 && (self.dialect == Dialect::Portable
                     || self.function.blocks[edge.to.index()].params.iter().any(is_long));
-            self.emit(if pair { Opcode::Move64 } else { Opcode::Move }, &[Unit(to as u16), Unit(from as u16)]);
+            let (opcode, words) = if pair { (Opcode::Move64, 2) } else { (Opcode::Move, 1) };
+            self.emit(opcode, &[Operand::Overwrite((to, words)), Unit(from as u16)]);
             moves.drain(index..=index + usize::from(pair));
         }
+        self.arriving[edge.to.index()].push(self.latest);
         if next != Some(edge.to) {
             let start = self.emit(Opcode::Jump, &[Imm(0)]);
             self.jumps.push((start, start + 1, edge.to));

@@ -4,7 +4,7 @@ use crate::memory::Memory;
 use crate::ops::Type;
 use crate::service::join;
 
-/// The position in the code and the current frame. Both pointers come from [`Memory::pointer`], aligned.
+/// The position in the code and the current frame. Both start inside the memory, and the frame is aligned.
 #[derive(Clone, Copy)]
 pub(super) struct Place {
     pub pc: *const u16,
@@ -62,8 +62,12 @@ impl Cursor {
         match self.hints.known {
             Some((position, unit)) if cfg!(feature = "host") && position as usize == index => unit,
             // SAFETY: `pc` starts inside the memory, and moves on only over runs of instructions, none of which is
-            // longer than the slack's unwritten end, whose zeros decode as `Invalid`.
-            _ => unsafe { self.place.pc.add(index).read() },
+            // longer than the slack's unwritten end, whose zeros decode as `Invalid`. A board trusts its code to
+            // jump to even addresses.
+            _ => unsafe {
+                let unit = self.place.pc.add(index);
+                if cfg!(target_os = "none") { unit.read() } else { unit.read_unaligned() }
+            },
         }
     }
 

@@ -38,7 +38,7 @@ pub(super) fn step(
         ($index:expr) => {{
             // A test is quicker than masking, since the next instruction need not wait for it.
             let target = at.place.pc.wrapping_byte_offset(at.imm($index) as i32 as isize);
-            if !memory.holds_unit(target) {
+            if !memory.holds(target.cast()) {
                 return Err(Stop::Trap(Cause::InvalidCode, [0; 2]));
             }
             at.place.pc = target;
