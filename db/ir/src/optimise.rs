@@ -4,6 +4,7 @@ mod bounds;
 mod fold;
 mod hoist;
 mod promote;
+mod range;
 mod simplify;
 mod tidy;
 
@@ -13,21 +14,26 @@ use crate::fragment::{Key, Symbols};
 
 pub(crate) fn optimise<K: Key>(function: &mut Function, symbols: &mut Symbols<K>) {
     tidy::tidy(function);
-    // Each round can free more areas of their addresses. Real code settles in two.
-    for round in 0..4 {
-        let promoted = promote::promote(function);
-        if round > 0 && !promoted {
+    // Each round can free more areas of their addresses, and a branch that it decides can leave more to fold. Real
+    // code settles in two.
+    let mut is_settled = false;
+    for _ in 0..4 {
+        if !promote::promote(function) && is_settled {
             break;
         }
         tidy::tidy(function);
+        let blocks = function.blocks.len();
         simplify::simplify(function, symbols);
         tidy::tidy(function);
+        is_settled = function.blocks.len() == blocks;
     }
+    // A check that is gone frees an address to leave its loop, and a length that has left can show another needless.
+    bounds::remove_checks(function);
     if hoist::hoist(function) {
         simplify::simplify(function, symbols);
         tidy::tidy(function);
+        bounds::remove_checks(function);
     }
-    bounds::remove_checks(function);
 }
 
 /// Puts the blocks in order, and numbers values and areas by first appearance.

@@ -1,9 +1,10 @@
 //! Drops the index checks that cannot fail: those of loop counters, masks and narrow values.
 
-use autolive_vm::bytecode::{Access, Exit, Function, Op, Value, Width};
+use autolive_vm::bytecode::{Exit, Function, Op, Value};
 use autolive_vm::ops::Binary;
 
 use super::Aliases;
+use super::range::range;
 use super::tidy::incoming;
 
 pub(super) fn remove_checks(function: &mut Function) {
@@ -60,18 +61,11 @@ impl Ranges<'_> {
 
     /// A limit that the value is below, given only if it is also never negative.
     fn limit(&self, value: Value) -> Option<Limit> {
-        let Some(op) = self.definitions[value.index()] else { return self.counter_limit(value) };
-        Some(Limit::Constant(match *op {
-            Op::Load(Access { width: Width::U8, .. }) => 1 << 8,
-            Op::Load(Access { width: Width::U16, .. }) => 1 << 16,
-            Op::Binary(op, _, right) => match (op, self.as_limit(right)) {
-                (Binary::And, Limit::Constant(mask @ 0..)) => mask + 1,
-                (Binary::RemU, Limit::Constant(divisor @ 1..)) => divisor,
-                (Binary::Shr, Limit::Constant(count @ 1..32)) => 1 << (32 - count),
-                _ => return None,
-            },
-            _ => return None,
-        }))
+        if self.definitions[value.index()].is_none() {
+            return self.counter_limit(value);
+        }
+        let most = i32::try_from(*range(value, &|value| self.definitions[value.index()]).end()).ok()?;
+        Some(Limit::Constant(i64::from(most) + 1))
     }
 
     /// For a counter that starts at a constant, and goes up by one on an edge that tests it against the limit.

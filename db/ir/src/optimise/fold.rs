@@ -3,6 +3,8 @@
 use autolive_vm::bytecode::{Op, Value};
 use autolive_vm::ops::{self, Binary, Type, Unary};
 
+use super::range::{compare, range};
+
 pub(super) trait Context {
     fn type_of(&self, value: Value) -> Type;
     fn definition(&self, value: Value) -> Option<&Op>;
@@ -65,6 +67,12 @@ fn with_constant(cx: &mut impl Context, op: Binary, a: Value, bits: u64) -> Opti
         Some(&Op::Binary(inner, left, right)) if inner.is_comparison() => Some((inner, left, right)),
         _ => None,
     };
+    if op.is_comparison()
+        && ty == Type::I32
+        && let Some(result) = compare(op, range(a, &|value| cx.definition(value)), bits as u32)
+    {
+        return Some(cx.make(ty, Op::Const(result)));
+    }
     Some(match (op, bits) {
         (Add | Sub | Or | Xor | Shl | Shr | Sar | Ror, 0) | (Mul | Div | DivU, 1) => a,
         (And, _) if bits == ty.mask() => a,
@@ -73,6 +81,14 @@ fn with_constant(cx: &mut impl Context, op: Binary, a: Value, bits: u64) -> Opti
         (Mul, _) if bits.is_power_of_two() => cx.with(Shl, a, bits.ilog2().into()),
         (DivU, _) if bits.is_power_of_two() => cx.with(Shr, a, bits.ilog2().into()),
         (RemU, _) if bits.is_power_of_two() => cx.with(And, a, bits - 1),
+        // The sign of a remainder does not matter to whether there is one.
+        (Eq | Ne, 0)
+            if let Some((Rem, dividend, divisor)) = cx.with_constant(a)
+                && divisor.is_power_of_two() =>
+        {
+            let low_bits = cx.with(And, dividend, divisor - 1);
+            cx.with(op, low_bits, 0)
+        }
         (Ne, 0) | (Eq | And, 1) if comparison.is_some() => a,
         (Eq, 0) | (Ne | Xor, 1) if let Some((inner, left, right)) = comparison => {
             cx.make(ty, Op::Binary(inner.negated(cx.type_of(left))?, left, right))

@@ -55,7 +55,7 @@ struct Known {
 struct Simplifier<'a, K> {
     flow: Flow,
     types: Vec<Type>,
-    /// Only of pure operations.
+    /// Only of pure operations, and of loads that stay.
     definitions: Vec<Option<Op>>,
     symbols: &'a mut Symbols<K>,
     aliases: Aliases,
@@ -129,7 +129,10 @@ impl<K: Key> Simplifier<'_, K> {
             (Op::Load(Access { region: Region::Volatile, .. }), _) => self.known.clear(),
             (&mut Op::Load(access), Some(result)) => match self.load(access, self.type_of(result)) {
                 Some(value) => return self.aliases.set(result, value),
-                None => self.remember(access, result),
+                None => {
+                    self.definitions[result.index()] = Some(Op::Load(access));
+                    self.remember(access, result);
+                }
             },
             (&mut Op::Store(access, value), _) => self.store(access, value),
             (&mut Op::Check(test, _), _) if self.truth(test) == Some(true) => return,

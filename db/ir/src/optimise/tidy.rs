@@ -133,8 +133,7 @@ fn thread_jumps(function: &mut Function) -> bool {
         for edge in exit.edges_mut() {
             while edge.to.index() > index && skippable[edge.to.index()] {
                 let block = &function.blocks[edge.to.index()];
-                let passed =
-                    |value: &Value| block.params.iter().position(|p| p == value).map_or(*value, |at| edge.args[at]);
+                let passed = |value: &Value| passed(block, edge, *value);
                 let onward = match &block.exit {
                     Exit::Jump(onward) => onward,
                     Exit::Branch(test, edges) => match constants[passed(test).index()] {
@@ -147,6 +146,17 @@ fn thread_jumps(function: &mut Function) -> bool {
                 changed = true;
             }
         }
+        // A jump to a bare branch takes that over, so that it lies beside the comparison that it tests.
+        if let Exit::Jump(edge) = &exit
+            && let block @ Block { exit: Exit::Branch(test, _), .. } = &function.blocks[edge.to.index()]
+            && edge.to.index() > index
+            && skippable[edge.to.index()]
+            && block.params.contains(test)
+        {
+            let mut branch = block.exit.clone();
+            branch.each_operand_mut(|value| *value = passed(block, edge, *value));
+            (exit, changed) = (branch, true);
+        }
         if let Exit::Branch(test, edges) = &exit {
             let decided = constants[test.index()].map(|bits| usize::from(bits == 0));
             if let Some(taken) = decided.or((edges[0] == edges[1]).then_some(0)) {
@@ -157,6 +167,11 @@ fn thread_jumps(function: &mut Function) -> bool {
         function.blocks[index].exit = exit;
     }
     changed
+}
+
+/// What a value in the block stands for when it is entered along the edge.
+fn passed(block: &Block, edge: &Edge, value: Value) -> Value {
+    block.params.iter().position(|&param| param == value).map_or(value, |at| edge.args[at])
 }
 
 fn merge_blocks(function: &mut Function) {
