@@ -128,18 +128,15 @@ impl Memory {
     /// Rust's own `memmove` and `memcpy` would be a fifth of the smallest firmware.
     #[inline(never)]
     fn copy_in_little_code(self, to: u32, from: u32, len: u32) {
-        let unit = if (to | from | len) & 3 == 0 { 4 } else { 1 };
-        let (mut at, step, end) = match to.wrapping_sub(from) < len {
-            true => (len - unit, unit.wrapping_neg(), unit.wrapping_neg()),
-            false => (0, unit, len),
-        };
-        while at != end && unit == 4 {
-            self.store(to + at, self.load::<u32>(from + at));
-            at = at.wrapping_add(step);
-        }
-        while at != end {
-            self.store(to + at, self.load::<u8>(from + at));
-            at = at.wrapping_add(step);
+        let whole_words = if (to | from) & 3 == 0 { len & !3 } else { 0 };
+        let copy_word = |at: u32| self.store(to + at, self.load::<u32>(from + at));
+        let copy_byte = |at: u32| self.store(to + at, self.load::<u8>(from + at));
+        if to.wrapping_sub(from) < len {
+            (whole_words..len).rev().for_each(copy_byte);
+            (0..whole_words / 4).rev().for_each(|word| copy_word(word * 4));
+        } else {
+            (0..whole_words / 4).for_each(|word| copy_word(word * 4));
+            (whole_words..len).for_each(copy_byte);
         }
     }
 
