@@ -12,7 +12,7 @@ use alloc::vec::Vec;
 use super::code::{Opcode, with_fast_operations};
 use super::cursor::Hints;
 use crate::control::capability;
-use crate::ops::{Arithmetic, Unary};
+use crate::ops::{Arithmetic, Binary, Type, Unary};
 use crate::service::Service;
 
 /// The numbers that a form can have. Each costs a handler, which is some 100 bytes and a little time to build.
@@ -63,7 +63,7 @@ const FAMILIES: &[Family] = &[
         Store16 1 2, Store32 1 2, Store64 1 2, Return32 1, Return64 1, Check 1, Index 2 3, IndexImm 2,
     ]],
     &[ARITHMETIC.0.split_at(ARITHMETIC.1).0],
-    &[&[Part::new(Opcode::Service, 0).knowing(3, Service::Copy as u16)]],
+    &[&[service(Service::Copy), service(Service::Clear), service(Service::Compare)]],
     &[CALLS],
     &[parts![Const 0, AddImm 0 2, Load32 0], CALLS],
     // The commonest work on words, in pairs.
@@ -77,13 +77,18 @@ const FAMILIES: &[Family] = &[
     &[parts![AddScaled 0 5, Add 0 2], ACCESSES],
     &[parts![Load32 0], parts![Load32 0], parts![Index 0], SCALES],
     &[parts![Load32 0], parts![Load32 0], parts![Index 0], SCALES, ACCESSES],
+    &[parts![Index 0 2], parts![AddScaled 5], parts![Load32 2], TESTS],
+    &[parts![IfGeU 0 1, IfLeU 0 1], parts![Add 0 2], parts![LoadU8 2]],
+    &[parts![Add 0 2], parts![LoadU8 2], parts![IfEq 1, IfNe 1, IfEqImm 1, IfNeImm 1, IfGeUImm 1, Jump 0]],
     // A field or a variable that is counted up or down.
     &[parts![Load32 0 2], parts![AddImm 2, Add 2], parts![Store32 1]],
-    // The end of a loop that has a safe point.
-    &[parts![AddImm 0, Add 0], parts![Poll 0], parts![IfLt 1, IfLtImm 1]],
+    // The end of a counted loop, with a safe point or after a store.
+    &[STEPS, parts![Poll 0], LIMITS],
+    &[INDICES, SCALES, parts![Store8 2, Store32 2], STEPS, LIMITS],
     &[FLOATS, FLOATS],
     &[DOUBLES, DOUBLES],
     &[parts![LtF32 0 2, GtF32 0 2, LtF64 0 2, GtF64 0 2], parts![IfEqImm 1, IfNeImm 1]],
+    &[&COMPARISONS, parts![IfEqImm 1, IfNeImm 1]],
     // A product that is added to a place.
     &[parts![Load32 0], parts![MulF32 0 2], parts![AddF32 2, SubF32 3], parts![Store32 1]],
     &[parts![Load64 0], parts![MulF64 0 2], parts![AddF64 2, SubF64 3], parts![Store64 1]],
@@ -96,9 +101,32 @@ const WORDS: &[Part] = parts![
 const TESTS: &[Part] = parts![IfEq 1, IfNe 1, IfLt 0 1, IfLe 1, IfGt 1, IfGe 1, IfEqImm 1, IfNeImm 1, IfLtImm 1, IfLeImm 1, IfGtImm 1, IfGeImm 1];
 const FLOATS: &[Part] = parts![Load32 0, Store32 1, AddF32 0 2, SubF32 0 2 3, MulF32 0 2];
 const DOUBLES: &[Part] = parts![Load64 0, Store64 1, AddF64 0 2, SubF64 0 2 3, MulF64 0 2];
+const STEPS: &[Part] = parts![AddImm 0, Add 0];
+const LIMITS: &[Part] = parts![IfLt 1, IfLtImm 1];
 const INDICES: &[Part] = parts![Index 0 2, IndexImm 0 2];
 const SCALES: &[Part] = parts![AddScaled 5, Add 2];
 const ACCESSES: &[Part] = parts![LoadU8 2, Load32 2, Load64 2, Store8 2, Store32 2, Store64 2];
+
+/// The common ones that go through `Arithmetic`.
+const COMPARISONS: [Part; 20] = {
+    use {Binary::*, Type::*};
+    let ops =
+        [(Eq, I64), (Ne, I64), (Lt, I64), (Le, I64), (Gt, I64), (Ge, I64), (Le, F32), (Ge, F32), (Le, F64), (Ge, F64)];
+    let (mut parts, mut index) = ([Part::new(Opcode::Invalid, 0); _], 0);
+    while index < ops.len() {
+        [parts[index * 2], parts[index * 2 + 1]] = arithmetic(Arithmetic::Binary(ops[index].0, ops[index].1));
+        index += 1;
+    }
+    parts
+};
+
+const fn arithmetic(op: Arithmetic) -> [Part; 2] {
+    [Part::new(Opcode::Arithmetic, 0).knowing(4, op.code()), Part::new(Opcode::Arithmetic, 2).knowing(4, op.code())]
+}
+
+const fn service(service: Service) -> Part {
+    Part::new(Opcode::Service, 0).knowing(3, service as u16)
+}
 
 /// With a known number of words to pass, there is no loop to copy them.
 const CALLS: &[Part] = {
@@ -127,8 +155,7 @@ const ARITHMETIC: ([Part; 256], usize) = {
             _ => op.needs() != capability::MATHS,
         };
         if is_wanted && op.result().is_some() {
-            parts[count] = Part::new(Opcode::Arithmetic, 0).knowing(4, code);
-            parts[count + 1] = Part::new(Opcode::Arithmetic, 2).knowing(4, code);
+            [parts[count], parts[count + 1]] = arithmetic(op);
             count += 2;
         }
         code += 1;

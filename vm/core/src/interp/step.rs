@@ -7,7 +7,7 @@ use crate::control::Cause;
 use crate::loader::Unwound;
 use crate::memory::Memory;
 use crate::ops::{self, Arithmetic, Binary, Type};
-use crate::service::Service;
+use crate::service::{self, Service};
 
 /// Whether the cursor has moved to the instruction that lies next.
 pub(super) enum Flow {
@@ -183,15 +183,15 @@ pub(super) fn step(
                 },
                 Opcode::Call => call!(at.imm(3)),
                 Opcode::CallIndirect => call!(at.word(3)),
-                Opcode::Service if at.is_specialised() && at.unit(3) == Service::Copy as u16 => {
-                    memory.copy(at.word(4), at.word(5), at.word(6));
-                    at.advance(9);
-                }
                 Opcode::Service => {
                     let Some(&service) = Service::ALL.get(usize::from(at.unit(3))) else {
                         return Err(Stop::Trap(Cause::InvalidCode, [0; 2]));
                     };
-                    let bits = serve(memory, world, at.place, service).map_err(|Unwound| Stop::Unwound)?;
+                    // Forms are specialised only for services that need nothing but the memory.
+                    let bits = match at.is_specialised() {
+                        true => service::compute(memory, service, arguments(at), &|_| {}).unwrap_or(0),
+                        false => serve(memory, world, at.place, service).map_err(|Unwound| Stop::Unwound)?,
+                    };
                     if let Some(ty) = service.result() {
                         at.set(8, ty, bits);
                     }
@@ -225,9 +225,14 @@ pub(super) fn step(
 #[inline(never)]
 fn serve(memory: Memory, world: &impl Environment, place: Place, service: Service) -> Result<u64, Unwound> {
     let at = Cursor::new(place);
-    let args = if service == Service::Poll { [0; 4] } else { [at.word(4), at.word(5), at.word(6), at.word(7)] };
+    let args = if service == Service::Poll { [0; 4] } else { arguments(&at) };
     let free_stack = memory.address(place.frame.cast()).wrapping_add(at.imm(1));
     world.service(service, args, free_stack, &|| trace(memory, world, place))
+}
+
+#[inline(always)]
+fn arguments(at: &Cursor) -> [u32; 4] {
+    [at.word(4), at.word(5), at.word(6), at.word(7)]
 }
 
 /// Adds the live frames to the report.
