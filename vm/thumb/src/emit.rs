@@ -143,6 +143,10 @@ impl Cursor<'_> {
         Reg(self.any().as_reg().map_or(0, |register| register.hw_enc() as u8))
     }
 
+    fn peek(&self) -> Reg {
+        Cursor(self.0.clone()).reg()
+    }
+
     fn single(&mut self) -> Single {
         Single(self.reg().0)
     }
@@ -175,7 +179,7 @@ impl Emitter<'_> {
 
     /// Goes to the label if the outcome of the test is the one that is wanted.
     fn branch_on(&mut self, test: Test, r: &mut Cursor, wanted: bool, label: usize) {
-        let register = Cursor(r.0.clone()).reg();
+        let register = r.peek();
         if let Test::Word(Alu::Sub, Second::Imm(0), holds @ (Cond::Eq | Cond::Ne)) = test
             && register.is_low()
             && let branch = self.next_branch()
@@ -253,6 +257,8 @@ impl Emitter<'_> {
                 }
             }
         }
+        // Polls go first, to be within reach of the shortest test.
+        self.stubs.sort_by_key(|(_, stub)| !matches!(stub, Stub::Poll(..)));
         for (label, stub) in std::mem::take(&mut self.stubs) {
             self.place(label);
             self.stub(stub);
@@ -420,10 +426,10 @@ impl Emitter<'_> {
                 self.place(back);
             }
             Op::Poll(site) => {
-                let back = self.label();
-                self.asm.transfer(Transfer::Ldr, SCRATCH, CONTROL, offset_of!(Control, attention) as u32);
-                self.asm.compare(Alu::Sub, SCRATCH, Operand::Imm(0));
-                self.defer(Cond::Ne, Stub::Poll(site, back));
+                let (stub, back) = (self.label(), self.label());
+                self.asm.transfer(Transfer::Ldr, r.peek(), CONTROL, offset_of!(Control, attention) as u32);
+                self.branch_on(Test::Word(Alu::Sub, Second::Imm(0), Cond::Ne), &mut r, true, stub);
+                self.stubs.push((stub, Stub::Poll(site, back)));
                 self.place(back);
             }
             Op::Call(destination, site) => self.call(destination, r.reg(), site, 0),

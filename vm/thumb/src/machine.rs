@@ -126,6 +126,7 @@ pub(crate) enum Op {
     Check(Test, Site),
     /// The index, the length, and the position, which takes the index's register.
     Index(Second, Site),
+    /// With a register to load the attention word into.
     Poll(Site),
     Call(Destination, Site),
     Jump,

@@ -329,7 +329,7 @@ impl<'a> Selector<'a> {
                 let operands = regs.into_iter().map(Operand::reg_use).chain([Operand::reg_reuse_def(results[0], 0)]);
                 self.push(Op::Index(len, site), operands);
             }
-            bc::Op::Poll(site) => self.push(Op::Poll(site), []),
+            bc::Op::Poll(site) => _ = self.temporary(Op::Poll(site), &[]),
         }
     }
 
