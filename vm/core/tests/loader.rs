@@ -1,11 +1,11 @@
-//! The order of the loader's steps, which no emulator would show to be wrong.
+//! The order of the loader's steps, which no emulator would show to be wrong, and the bounds of its interpreter.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use autolive_vm::control::{MAGIC, Outcome, Request, VERSION, slot};
 use autolive_vm::loader::{Loader, Platform, Unwound};
-use autolive_vm::memory::Buffer;
+use autolive_vm::memory::{Buffer, Memory};
 use autolive_vm::record::{self, Draft};
 
 const CONTROL: u32 = 1024;
@@ -142,4 +142,28 @@ fn no_record_with_a_wrong_bit_is_committed() {
         [offer(&loader, &record(7, 0, &[])), offer(&loader, &sound)],
         [Some(Outcome::Stale), Some(Outcome::Done)]
     );
+}
+
+/// Tries every number that a form can have, with operands that reach as far as they can, at both ends of the memory.
+#[test]
+fn corrupt_code_stays_inside_the_memory() {
+    const SIZE: u32 = 1 << 16;
+    const MARGIN: usize = 1 << 16;
+    let inside = (SIZE as usize + Memory::SLACK) / 8;
+    let mut words = vec![0u64; MARGIN + inside + MARGIN];
+    // SAFETY: the words are zeroed, aligned and enough, and are not touched again until the loader's last use.
+    let memory = unsafe { Memory::buffer(words.as_mut_ptr().add(MARGIN).cast(), SIZE) };
+    // SAFETY: the address is aligned. The code may write there, but any bits are a control block.
+    let loader = unsafe { Loader::new(memory, CONTROL, Witness::default()) };
+    for form in 0..2048 {
+        for (entry, operand) in [(CODE, 0x7FFF), (CODE, 0x8001), (SIZE - 128, 0xFFF1u16)] {
+            memory.clear(0, SIZE);
+            // A frame of no size, and then the instruction.
+            let units = [0, 0, form].into_iter().chain([operand; 32]);
+            memory.write(entry, &Vec::from_iter(units.flat_map(u16::to_le_bytes)));
+            _ = loader.interpret_in(entry, SIZE - 16..SIZE);
+        }
+    }
+    let unwritten_end = MARGIN + inside - 256;
+    assert!(words[..MARGIN].iter().chain(&words[unwritten_end..]).all(|&word| word == 0));
 }
