@@ -2,6 +2,9 @@
 //!
 //! It runs a packed form of the bytecode in place. Code, frames and data all lie in the one masked memory, so even
 //! corrupt code cannot reach outside it.
+//!
+//! `step` says what each instruction does. `run` calls it in a loop, which is small enough for firmware. A host's
+//! loader uses `threaded`, which compiles it again for each of the `forms`.
 
 #[cfg(feature = "host")]
 mod assemble;

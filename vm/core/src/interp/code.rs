@@ -3,6 +3,8 @@
 //! `d`, `a`, `b` and `c` are registers, which are words of the frame; a 64-bit value takes two. `imm` and `to` take
 //! two units, and `to` counts bytes from the start of the instruction. A function starts with its frame size in
 //! bytes, as an `imm`.
+//!
+//! This code lies in users' flash, and runs on firmware that is older than the host, so no opcode may change.
 
 /// A frame starts with the address to return to and the caller's frame. The arguments follow.
 pub(super) const FRAME_HEADER_WORDS: u16 = 2;
