@@ -201,7 +201,10 @@ pub(super) fn step(
                 Opcode::Return64 => leave!(Some(I64)),
                 Opcode::Return => leave!(None::<Type>),
                 Opcode::Check if at.word(1) != 0 => at.advance(2),
-                Opcode::Check | Opcode::Trap => return Err(Stop::Trap(Cause::Site, [0; 2])),
+                Opcode::Check | Opcode::Trap => {
+                    keep_branch();
+                    return Err(Stop::Trap(Cause::Site, [0; 2]));
+                }
                 Opcode::Index => index!(at.word(3), 4),
                 Opcode::IndexImm => index!(at.imm(3), 5),
                 Opcode::Poll => {
@@ -212,7 +215,10 @@ pub(super) fn step(
                     at.advance(3);
                 }
                 Opcode::Jump => jump!(1),
-                Opcode::Invalid | Opcode::Last => return Err(Stop::Trap(Cause::InvalidCode, [0; 2])),
+                Opcode::Invalid | Opcode::Last => {
+                    keep_branch();
+                    return Err(Stop::Trap(Cause::InvalidCode, [0; 2]));
+                }
             }
         };
     }
@@ -244,7 +250,7 @@ pub(super) fn trace(memory: Memory, world: &(impl Environment + ?Sized), place: 
 }
 
 /// Stops the compiler from making a branch of the program into a conditional move, which would stall every
-/// following dispatch on the comparison.
+/// following dispatch on the comparison, and from preparing a trap's details before every dispatch.
 #[inline(always)]
 fn keep_branch() {
     core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::SeqCst);

@@ -71,6 +71,7 @@ fn handler<const ROW: usize, const COLUMN: usize>(place: Place, latest: Latest, 
     }
     macro_rules! run_parts {
         ($($index:literal)*) => {$(
+            // The first test keeps the compiler from so much as emitting a step that the form does not have.
             if const { part(ROW * COLUMNS + COLUMN, $index).is_some() }
                 && let Some(part) = const { part(ROW * COLUMNS + COLUMN, $index) }
             {
