@@ -54,6 +54,12 @@ impl Memory {
         pointer.addr().wrapping_sub(self.base.addr()) as u32
     }
 
+    /// Whether the pointer is one that [`Self::pointer`] could give.
+    #[inline(always)]
+    pub(crate) fn holds(self, pointer: *const u8) -> bool {
+        cfg!(target_os = "none") || pointer.addr().wrapping_sub(self.base.addr()) <= self.mask as usize
+    }
+
     /// The part of `len` bytes at `address` that lies inside.
     fn span(self, address: u32, len: u32) -> (*mut u8, usize) {
         (self.pointer(address), len.min((!address & self.mask).saturating_add(1)) as usize)
@@ -71,6 +77,26 @@ impl Memory {
         let pointer = self.pointer(address).cast::<T>();
         // SAFETY: as for `load`.
         unsafe { if cfg!(target_os = "none") { pointer.write_volatile(value) } else { pointer.write_unaligned(value) } }
+    }
+
+    /// A board's data is aligned only to 4. A host makes one access, so that a load can be forwarded from a store.
+    #[inline(always)]
+    pub(crate) fn load_long(self, address: u32) -> u64 {
+        if cfg!(target_os = "none") {
+            let [low, high] = self.load(address);
+            return crate::service::join(low, high);
+        }
+        // SAFETY: as for `load`.
+        unsafe { self.pointer(address).cast::<u64>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn store_long(self, address: u32, bits: u64) {
+        if cfg!(target_os = "none") {
+            return self.store(address, [bits as u32, (bits >> 32) as u32]);
+        }
+        // SAFETY: as for `load`.
+        unsafe { self.pointer(address).cast::<u64>().write_unaligned(bits) }
     }
 
     /// Lends bytes to `read`, which must not write to this memory's same range.
@@ -102,18 +128,15 @@ impl Memory {
     /// Rust's own `memmove` and `memcpy` would be a fifth of the smallest firmware.
     #[inline(never)]
     fn copy_in_little_code(self, to: u32, from: u32, len: u32) {
-        let unit = if (to | from | len) & 3 == 0 { 4 } else { 1 };
-        let (mut at, step, end) = match to.wrapping_sub(from) < len {
-            true => (len - unit, unit.wrapping_neg(), unit.wrapping_neg()),
-            false => (0, unit, len),
-        };
-        while at != end && unit == 4 {
-            self.store(to + at, self.load::<u32>(from + at));
-            at = at.wrapping_add(step);
-        }
-        while at != end {
-            self.store(to + at, self.load::<u8>(from + at));
-            at = at.wrapping_add(step);
+        let whole_words = if (to | from) & 3 == 0 { len & !3 } else { 0 };
+        let copy_word = |at: u32| self.store(to + at, self.load::<u32>(from + at));
+        let copy_byte = |at: u32| self.store(to + at, self.load::<u8>(from + at));
+        if to.wrapping_sub(from) < len {
+            (whole_words..len).rev().for_each(copy_byte);
+            (0..whole_words / 4).rev().for_each(|word| copy_word(word * 4));
+        } else {
+            (0..whole_words / 4).for_each(|word| copy_word(word * 4));
+            (whole_words..len).for_each(copy_byte);
         }
     }
 
