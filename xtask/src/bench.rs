@@ -1,67 +1,123 @@
-//! Times the programs in `fixtures/bench` beside the same in C or Lua. Ours are timed from their source, so compiling
-//! counts.
+//! Times `autolive` beside each installed peer, checks every answer, and gives the tables of `docs/performance.md`.
+//!
+//! Every time is a median. It drives processes and links none of the product, so the other chores stay quick to build.
 
+mod chart;
+mod dialogue;
+mod editor;
+mod fixtures;
+mod gcc;
+mod live;
+mod lsp;
+mod page;
+mod peers;
+mod project;
+mod sections;
+mod table;
+mod timing;
+
+use std::fs;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use tempfile::TempDir;
 
-const PROGRAMS: [&str; 6] = ["fib", "pid", "crc32", "sieve", "nbody", "churn"];
-const ZIO_PROGRAMS: [&str; 4] = ["fib", "loop", "closures", "generic"];
-const KERNELS: [&str; 3] = ["range-sum", "fibonacci", "dot-product"];
-const ROUNDS: usize = 5;
+use project::Shape;
+use sections::Section;
 
-/// The seconds taken, and the output.
-fn time(command: &mut Command) -> Result<(f64, Vec<u8>)> {
-    let start = Instant::now();
-    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} failed");
-    Ok((start.elapsed().as_secs_f64(), output.stdout))
+const PAGE: &str = "docs/performance.md";
+const CHART: &str = "docs/images/speed.svg";
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Only these
+    sections: Vec<Section>,
+    /// Measure this build, instead of making a release build
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    /// Put the tables into docs/performance.md, and after a run of all sections draw its chart
+    #[arg(long)]
+    write: bool,
+    /// Divide the sizes of generated work by this, for a quick trial
+    #[arg(long, value_name = "TIMES", default_value = "1", conflicts_with = "write")]
+    shrink: NonZero<usize>,
 }
 
-/// Prints a table of each of our programs beside the command that `rival` gives for it.
-fn compare(autolive: &Path, title: &str, sources: &[PathBuf], rival: impl Fn(&Path) -> Result<Command>) -> Result<()> {
-    let mut product = 1.0;
-    println!("| program | `{title}` | `autolive run` | ratio |\n|---|---|---|---|");
-    for source in sources {
-        let (name, mut rival) = (source.file_stem().unwrap_or_default().display(), rival(source)?);
-        let (mut theirs, mut ours) = (f64::MAX, f64::MAX);
-        // In turn, so that a busy spell of the machine slows both.
-        for _ in 0..ROUNDS {
-            let (rival_time, expected) = time(&mut rival)?;
-            let (own_time, found) = time(Command::new(autolive).arg("run").arg(source))?;
-            ensure!(found == expected, "{name} gives another checksum than with {title}");
-            (theirs, ours) = (theirs.min(rival_time), ours.min(own_time));
+struct Bench {
+    binary: PathBuf,
+    shrink: NonZero<usize>,
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<()> {
+    let is_whole = arguments.sections.is_empty();
+    let sections = if is_whole { Section::value_variants() } else { &arguments.sections };
+    let binary = arguments.binary.map_or_else(|| crate::autolive("release"), |path| Ok(fs::canonicalize(path)?))?;
+    let bench = Bench { binary, shrink: arguments.shrink };
+    let publish = |name: &str, text: &str| {
+        println!("{text}");
+        if arguments.write {
+            let path = crate::root().join(PAGE);
+            fs::write(&path, page::replace(&fs::read_to_string(&path)?, name, text)?)?;
         }
-        println!("| {name} | {:.0} ms | {:.0} ms | {:.2} |", theirs * 1000.0, ours * 1000.0, ours / theirs);
-        product *= ours / theirs;
+        anyhow::Ok(())
+    };
+    publish("machine", &peers::describe(bench.autolive([])))?;
+
+    // One failure does not cost the figures of the other sections.
+    let (mut tables, mut failed) = (Vec::new(), Vec::new());
+    for section in sections {
+        let (name, start) = (section.name(), Instant::now());
+        let outcome = section.measure(&bench).and_then(|measured| {
+            publish(&name, &String::from_iter(measured.iter().map(|table| format!("\n{table}"))))?;
+            tables.extend(measured);
+            Ok(())
+        });
+        match outcome {
+            Ok(()) => eprintln!("`{name}` took {:.0?}", start.elapsed()),
+            Err(error) => {
+                eprintln!("`{name}` failed: {error:#}");
+                failed.push(name);
+            }
+        }
     }
-    println!("| geometric mean | | | {:.2} |\n", product.powf(1.0 / sources.len() as f64));
+    ensure!(failed.is_empty(), "these sections failed: {}", failed.join(", "));
+    if arguments.write && is_whole {
+        fs::write(crate::root().join(CHART), chart::draw(&tables))?;
+    }
     Ok(())
 }
 
-pub(crate) fn run(autolive: &Path) -> Result<()> {
-    let (sources, folder) = (crate::root().join("fixtures/bench"), tempfile::tempdir()?);
-    let in_c = |source: &Path| {
-        let compiled = folder.path().join("program");
-        crate::run(Command::new("gcc").arg("-O2").arg(source.with_extension("c")).arg("-o").arg(&compiled).arg("-lm"))?;
-        Ok(Command::new(compiled))
-    };
-    compare(autolive, "gcc -O2", &PROGRAMS.map(|name| sources.join(format!("{name}.at"))), in_c)?;
-    compare(autolive, "gcc -O2", &KERNELS.map(|name| sources.join(format!("kernels/{name}.zio"))), in_c)?;
-    compare(autolive, "lua5.4", &ZIO_PROGRAMS.map(|name| sources.join(format!("zio/{name}.zio"))), |source| {
-        let mut lua = Command::new("lua5.4");
-        lua.arg(source.with_extension("lua"));
-        Ok(lua)
-    })?;
-    crate::run(crate::cargo().args([
-        "run",
-        "--quiet",
-        "--release",
-        "-p",
-        "autolive-offload",
-        "--example",
-        "cache_timing",
-    ]))
+impl Bench {
+    fn autolive<const N: usize>(&self, arguments: [&str; N]) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.args(arguments);
+        command
+    }
+
+    fn size(&self, full: usize) -> usize {
+        full.div_ceil(self.shrink.get())
+    }
+
+    /// The projects on which peers are met.
+    fn usual_shapes(&self) -> [Shape; 2] {
+        [Shape::Layers, Shape::Chain].map(|shape| shape(self.size(100_000)))
+    }
+}
+
+/// Builds and runs an example of this working copy, for a figure that the command line does not give.
+fn example(package: &str, name: &str, profile: &str) -> Command {
+    let mut command = crate::cargo();
+    command.args(["run", "--quiet", "--package", package, "--example", name, "--profile", profile, "--"]);
+    command
+}
+
+/// A temporary folder with these names and texts in it. It is not hidden, since checkers may pass over those that are.
+fn folder(files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>) -> Result<TempDir> {
+    let folder = TempDir::with_prefix("bench")?;
+    files.into_iter().try_for_each(|(name, text)| fs::write(folder.path().join(name), text))?;
+    Ok(folder)
 }

@@ -32,8 +32,8 @@ enum Task {
         #[arg(long, value_delimiter = ',')]
         engines: Vec<String>,
     },
-    /// Measure the programs in fixtures/bench beside their C versions
-    Bench,
+    /// Time autolive beside its installed peers, and print the tables of docs/performance.md
+    Bench(bench::Arguments),
 }
 
 fn root() -> &'static Path {
@@ -104,7 +104,7 @@ fn main() -> Result<ExitCode> {
         Task::Lint => lint()?,
         Task::Vsix => editors::vsix()?,
         Task::Conformance { folder, engines } => conformance::run(&autolive("dev")?, &folder, &engines)?,
-        Task::Bench => bench::run(&autolive("release")?)?,
+        Task::Bench(arguments) => bench::run(arguments)?,
     }
     Ok(ExitCode::SUCCESS)
 }

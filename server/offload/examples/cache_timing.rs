@@ -1,4 +1,5 @@
-//! Times a hit in the cache beside a compile. `cargo xtask bench` runs it.
+//! Times a hit in the cache beside a compile, and prints each kernel's name with both in seconds. `cargo xtask bench`
+//! runs it.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,16 +20,15 @@ fn median(mut work: impl FnMut()) -> Duration {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut context, imports) = (Context::new(Arc::new(BufferHost::default())), Imports::new());
     context.eval(include_str!("../../../fixtures/kernels/kernels.zio"))?;
-    println!("| kernel | compile | hit | ratio |\n|---|---|---|---|");
     for name in ["range-sum", "fibonacci", "affine", "polynomial", "dot-product"] {
         let entry = format!("user/{name}");
         let [compile, hit] = [0, 1].map(|capacity| {
             let mut cache = Cache::new(capacity);
             let time = median(|| assert!(cache.prepare(&context, &*entry, &imports).kernel.is_ok()));
             assert_eq!(cache.stats().hits, 200 * capacity as u64);
-            time.as_secs_f64() * 1e6
+            time.as_secs_f64()
         });
-        println!("| {name} | {compile:.0} µs | {hit:.2} µs | {:.0} |", compile / hit);
+        println!("{name} {compile} {hit}");
     }
     Ok(())
 }
