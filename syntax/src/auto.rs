@@ -2,6 +2,7 @@
 
 mod format;
 mod grammar;
+pub mod heading;
 mod kind;
 mod lexer;
 pub mod literal;
@@ -15,9 +16,6 @@ pub use node::{Element, Node, Token};
 pub use reparse::reparse;
 
 use crate::{GreenNode, SyntaxError};
-
-/// Each starts a [`Kind::Ext`].
-pub const EXTENSION_WORDS: [&str; 2] = ["ext", "impl"];
 
 #[derive(Debug, Clone)]
 pub struct Parse {

@@ -1,9 +1,11 @@
 //! Lossless, error-tolerant syntax trees. This crate knows neither salsa nor files.
 
 pub mod auto;
+mod change;
 mod node;
 pub mod zio;
 
+pub use change::Change;
 pub use node::{Element, Node, Token, Tree, TreeKind};
 pub use rowan::{GreenNode, TextRange, TextSize};
 

@@ -10,7 +10,7 @@ use crate::decl::{Decl, Place};
 use crate::items::{own_instance, result_type, signature};
 use crate::kernels::{auto_type, host_signature, is_host};
 use crate::program::implicit_main;
-use crate::unit::{Build, Part, Unit, optimised};
+use crate::unit::{Build, Part, Unit, exposed_code};
 
 pub(crate) fn check<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Option<Diagnostic<Place<'db>>> {
     let (name, shape) = (decl.name(db), decl.shape(db));
@@ -58,7 +58,7 @@ fn check_interrupt<'db>(db: &'db dyn Db, handler: Decl<'db>) -> Option<Diagnosti
     let (mut seen, mut work) = (FxHashSet::from_iter([start]), vec![(start, handler)]);
     let (mut frees, mut holder) = (false, None);
     while let Some((unit, caller)) = work.pop().filter(|_| seen.len() < crate::diagnostics::MAX_INSTANCES) {
-        let (fragment, culprit) = (optimised(db, unit, Build::Small), unit.decl(db).unwrap_or(caller));
+        let (fragment, culprit) = (exposed_code(db, unit, Build::Small), unit.decl(db).unwrap_or(caller));
         frees |= unit.is_deallocator(db);
         for symbol in fragment.symbols.iter().filter(|_| !unit.is_deallocator(db)) {
             symbol.each(&mut |symbol| match *symbol {

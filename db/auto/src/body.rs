@@ -43,7 +43,7 @@ pub(crate) struct Findings<'db> {
 }
 
 /// What a body does by itself, leaving its callees out.
-#[derive(Debug, Clone, Default, PartialEq, Eq, salsa::SalsaValue)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, salsa::SalsaValue)]
 pub(crate) struct Behaviour<'db> {
     pub touches_self: bool,
     pub writes_self: bool,

@@ -134,7 +134,12 @@ struct Frame<'db> {
 
 #[salsa::tracked(cycle_initial = |_, _, _, _| Body::default(), cycle_fn = settle)]
 pub(crate) fn body<'db>(db: &'db dyn Db, instance: Instance<'db>) -> Body<'db> {
-    let (checker, _) = infer::solve(db, instance, |checker| match instance.decl(db).kind(db) {
+    let decl = instance.decl(db);
+    // As a method is when another type inherits it.
+    if !instance.args(db).is_empty() && !decl.is_builtin(db) && instance != items::own_instance(db, decl) {
+        crate::seal::expose(db, decl);
+    }
+    let (checker, _) = infer::solve(db, instance, |checker| match decl.kind(db) {
         DeclKind::Function => checker.function(),
         DeclKind::Module => checker.top_level(),
         _ => checker.initialiser(),

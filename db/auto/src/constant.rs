@@ -14,7 +14,7 @@ use crate::layout::{CONTENT, Property, SECOND_WORD};
 use crate::lower;
 use crate::settle;
 use crate::ty::{Head, Instance, Ty};
-use crate::unit::{Build, Part, Unit, optimised};
+use crate::unit::{Build, Part, Unit, exposed_code};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Constant {
@@ -88,7 +88,7 @@ struct Comptime<'db> {
 impl<'db> Program<Unit<'db>> for Comptime<'db> {
     fn fragment(&self, code: &Unit<'db>) -> &Fragment<Unit<'db>> {
         let own = self.closures.iter().find(|(unit, _)| unit == code);
-        own.map_or_else(|| optimised(self.db, *code, Build::Comptime), |(_, fragment)| fragment)
+        own.map_or_else(|| exposed_code(self.db, *code, Build::Comptime), |(_, fragment)| fragment)
     }
 
     fn size(&self, variable: &Unit<'db>) -> u32 {

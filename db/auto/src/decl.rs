@@ -4,9 +4,9 @@
 //! Offsets stay in side tables that no check reads.
 
 use std::ops::Range;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
-use autolive_base::{Content, Db, File, Hashed, Span, TextRange, TextSize};
+use autolive_base::{Db, File, Hashed, Span, TextRange, TextSize};
 use autolive_syntax::{SyntaxError, Tree, auto};
 
 use crate::hir::{self, Hir, Name, NodeId, Shape};
@@ -51,7 +51,7 @@ pub enum DeclKind {
 }
 
 /// A declaration as its parent sees it.
-#[derive(Debug, Clone, PartialEq, Eq, salsa::SalsaValue)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, salsa::SalsaValue)]
 pub struct Member<'db> {
     pub decl: Decl<'db>,
     /// The parent's first node after it.
@@ -86,13 +86,7 @@ pub fn source_text(db: &dyn Db, file: File) -> &str {
 #[salsa::tracked(no_eq)]
 pub fn parse(db: &dyn Db, file: File) -> auto::Parse {
     db.stop_if_interrupted();
-    if file.is_zio(db) {
-        return auto::parse(source_text(db, file));
-    }
-    let Content::Text(text) = file.content(db) else { return auto::parse("") };
-    let mut last = file.last_parse(db).lock().unwrap_or_else(PoisonError::into_inner);
-    let parse = last.take().map_or_else(|| auto::parse(text), |(old_text, old)| auto::reparse(&old, &old_text, text));
-    last.insert((text.clone(), parse)).1.clone()
+    if file.is_zio(db) { auto::parse(source_text(db, file)) } else { file.parse(db, file.content(db)) }
 }
 
 #[salsa::tracked]

@@ -163,6 +163,10 @@ pub fn dependencies<'db>(db: &'db dyn Db, decl: Decl<'db>) -> &'db [Decl<'db>] {
     &checked(db, decl).dependencies
 }
 
+pub(crate) fn has_errors<'db>(db: &'db dyn Db, decl: Decl<'db>) -> bool {
+    checked(db, decl).diagnostics.iter().any(Diagnostic::is_error)
+}
+
 fn findings<'db>(db: &'db dyn Db, instance: Instance<'db>) -> impl Iterator<Item = &'db Findings<'db>> {
     let decl = instance.decl(db);
     let (interface, has_body) = match decl.kind(db) {

@@ -23,7 +23,7 @@ pub(crate) fn uses(db: &dyn Db, file: File) -> &[Use] {
 /// One for each `use` of the file.
 #[salsa::tracked(returns(deref))]
 pub(crate) fn imports(db: &dyn Db, file: File) -> Vec<Result<File, ImportError>> {
-    uses(db, file).iter().map(|import| resolve(db, file, &import.path)).collect()
+    file.heading(db).imports.iter().map(|path| resolve(db, file, &Vec::from_iter(path.iter().map(Name::new)))).collect()
 }
 
 fn folder_of(db: &dyn Db, file: File) -> &Path {
@@ -56,7 +56,7 @@ fn resolve(db: &dyn Db, from: File, path: &[Name]) -> Result<File, ImportError> 
     };
     let dependencies = package_of(db, from).into_iter().flat_map(|package| &manifest(db, package).dependencies);
     for (name, folder) in dependencies.filter(|(name, _)| path[0] == name) {
-        for source in &manifest(db, db.file(&folder.join(crate::package::MANIFEST))).sources {
+        for source in &manifest(db, db.file(&folder.join(autolive_base::MANIFEST))).sources {
             match &path[1..] {
                 [] => stems.extend([name, "lib", "mod"].map(|root| source.join(root))),
                 rest => stems.push(below(source, rest)),
@@ -85,6 +85,17 @@ pub fn imported_files(db: &dyn Db, file: File) -> Vec<File> {
 #[salsa::tracked(returns(deref))]
 pub fn modules(db: &dyn Db) -> Vec<File> {
     imports_first(db.project().entry(db), |file| imported_files(db, file).iter().copied())
+}
+
+/// Like `modules`, these need no confirming after most edits.
+#[salsa::tracked(returns(deref))]
+pub(crate) fn modules_with_extensions(db: &dyn Db) -> Vec<File> {
+    modules(db).iter().copied().filter(|file| file.heading(db).has_extensions).collect()
+}
+
+#[salsa::tracked(returns(deref))]
+pub(crate) fn modules_with_attributes(db: &dyn Db) -> Vec<File> {
+    modules(db).iter().copied().filter(|file| file.heading(db).has_attributes).collect()
 }
 
 /// Such as `drivers.uart`, with the name of the package in front for a dependency.

@@ -75,7 +75,7 @@ pub(crate) struct Target<'db> {
     pub findings: Findings<'db>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, salsa::SalsaValue)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, salsa::SalsaValue)]
 pub(crate) struct Inferred<'db> {
     pub ty: Ty<'db>,
     pub cycle: Vec<Instance<'db>>,

@@ -93,7 +93,7 @@ pub(crate) fn span<'db>(db: &'db dyn Db, Place { decl, node }: Place<'db>) -> Sp
 /// The `#[host]` functions, by name. Conditions are not looked at, since working one out may call a kernel.
 #[salsa::tracked]
 fn hosts<'db>(db: &'db dyn Db) -> FxHashMap<String, Decl<'db>> {
-    let files = if db.project().entry(db).is_zio(db) { &[] } else { crate::modules(db) };
+    let files = if db.project().entry(db).is_zio(db) { &[] } else { crate::imports::modules_with_attributes(db) };
     files.iter().flat_map(|&file| hosts_in(db, file)).map(|&decl| (decl.name(db).to_string(), decl)).collect()
 }
 

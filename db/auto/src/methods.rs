@@ -1,12 +1,12 @@
 //! Which methods a type has, and which specs it implements.
 
 use autolive_base::{Db, File};
-use autolive_syntax::auto::{self, Kind, Node};
+use autolive_syntax::auto::{Kind, Node};
 use rustc_hash::FxHashMap;
 
 use crate::decl::{Decl, DeclKind, module};
 use crate::hir::Name;
-use crate::imports::modules;
+use crate::imports::modules_with_extensions;
 use crate::items::{generics, signature, target};
 use crate::names::{kept_members, member_named};
 use crate::prelude::{self, known};
@@ -168,16 +168,6 @@ fn apply<'db>(db: &'db dyn Db, ext: Decl<'db>, ty: Ty<'db>) -> Option<Vec<Ty<'db
     fits(db, template(db, ext), ty, &mut args).then_some(args)
 }
 
-/// By its words alone. Every edit has each file's extensions confirmed, and for most files this is all that takes.
-#[salsa::tracked(returns(copy))]
-fn may_extend(db: &dyn Db, file: File) -> bool {
-    let text = file.text(db);
-    let is_word = |(at, word): (usize, &str)| {
-        !text[..at].ends_with(char::is_alphabetic) && !text[at + word.len()..].starts_with(char::is_alphabetic)
-    };
-    auto::EXTENSION_WORDS.iter().any(|word| text.contains(word) && text.match_indices(word).any(is_word))
-}
-
 #[salsa::tracked(returns(copy))]
 fn holds_ext<'db>(db: &'db dyn Db, decl: Decl<'db>) -> bool {
     fn holds(node: Node) -> bool {
@@ -189,7 +179,7 @@ fn holds_ext<'db>(db: &'db dyn Db, decl: Decl<'db>) -> bool {
 /// Each `ext` of the file, with its target's type arguments left out.
 #[salsa::tracked(returns(deref), cycle_initial = |_, _, _, _| Vec::new(), cycle_fn = settle)]
 fn extensions_in<'db>(db: &'db dyn Db, file: File) -> Vec<(Ty<'db>, Decl<'db>)> {
-    let (mut found, mut scopes) = (Vec::new(), Vec::from_iter(may_extend(db, file).then(|| module(db, file))));
+    let (mut found, mut scopes) = (Vec::new(), vec![module(db, file)]);
     while let Some(scope) = scopes.pop() {
         for member in scope.members(db) {
             match member.decl.kind(db) {
@@ -207,7 +197,7 @@ fn extensions_in<'db>(db: &'db dyn Db, file: File) -> Vec<(Ty<'db>, Decl<'db>)> 
 #[salsa::tracked(cycle_initial = |_, _, _| FxHashMap::default(), cycle_fn = |_, cycle, last, new| settled(cycle, last, new))]
 fn all_extensions<'db>(db: &'db dyn Db) -> FxHashMap<Ty<'db>, Vec<Decl<'db>>> {
     let mut index = FxHashMap::<_, Vec<_>>::default();
-    for &(target, ext) in modules(db).iter().flat_map(|&file| extensions_in(db, file)) {
+    for &(target, ext) in modules_with_extensions(db).iter().flat_map(|&file| extensions_in(db, file)) {
         index.entry(target).or_default().push(ext);
     }
     index

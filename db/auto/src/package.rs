@@ -2,12 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use autolive_base::{Code, Db, Diagnostic, File, Span, TextRange, join_paths};
+use autolive_base::{Code, Db, Diagnostic, File, MANIFEST, Span, TextRange, join_paths};
 use autolive_syntax::auto::{Element, Kind, Node, Token, literal};
 
 use crate::decl::parse;
-
-pub const MANIFEST: &str = "pac.at";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Manifest {

@@ -10,7 +10,7 @@ use crate::constant::Constant;
 use crate::decl::{Decl, DeclKind, module};
 use crate::diagnostics::declarations;
 use crate::hir::{Expr, ExprKind};
-use crate::imports::modules;
+use crate::imports::{modules, modules_with_attributes};
 use crate::items::own_instance;
 use crate::names::{Def, Found, lookup};
 use crate::ty::{Instance, Ty};
@@ -56,7 +56,7 @@ fn with_attributes<'db>(db: &'db dyn Db, file: autolive_base::File) -> Vec<Decl<
 }
 
 pub(crate) fn marked<'db>(db: &'db dyn Db, attribute: &'static str) -> impl Iterator<Item = Decl<'db>> {
-    modules(db)
+    modules_with_attributes(db)
         .iter()
         .flat_map(|&file| with_attributes(db, file))
         .copied()

@@ -88,13 +88,19 @@ pub enum Build {
 
 /// A unit's own code, with nothing inlined.
 #[salsa::tracked(cycle_initial = |_, _, _, unit, _| lower::broken(unit), cycle_fn = |_, cycle, last, new, _, _| settled(cycle, last, new))]
-pub(crate) fn optimised<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Fragment<Unit<'db>> {
+fn optimised<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Fragment<Unit<'db>> {
     db.stop_if_interrupted();
     let mut draft: Draft<Unit<'db>> = lower::unit(db, unit, build);
     if build != Build::Plain {
         draft.optimise();
     }
     draft.finish()
+}
+
+/// The same, for a query on another unit.
+pub(crate) fn exposed_code<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> &'db Fragment<Unit<'db>> {
+    unit.decl(db).inspect(|&decl| crate::seal::expose(db, decl));
+    optimised(db, unit, build)
 }
 
 #[salsa::tracked]
@@ -119,7 +125,7 @@ pub fn code<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Fragment<Uni
             _ if callee == unit && build == Build::Small => 0,
             _ => declared,
         };
-        (limit > 0).then(|| (optimised(db, callee, build), limit))
+        (limit > 0).then(|| (exposed_code(db, callee, build), limit))
     };
     autolive_ir::inline(own, allowance, callee).unwrap_or_else(|| own.clone())
 }

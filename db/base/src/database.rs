@@ -2,10 +2,12 @@
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use autolive_syntax::auto::heading::Heading;
+use autolive_syntax::auto::{self, Parse};
 use line_index::LineIndex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use salsa::{Durability, Setter};
 
 #[salsa::db]
@@ -19,6 +21,8 @@ pub trait Db: salsa::Database {
     fn fork(&self) -> Database;
     /// Unwinds if the result is no longer wanted. Whoever catches that must call [`Database::recover`].
     fn stop_if_interrupted(&self);
+    /// The functions whose bodies others have ever looked into. No result depends on it: it only rules out a short cut.
+    fn exposed(&self) -> MutexGuard<'_, FxHashSet<salsa::Id>>;
 }
 
 /// Lets another thread stop the work on a database. Salsa's own token has no effect inside a query that can form a
@@ -49,11 +53,14 @@ pub trait Files: Send + Sync + std::panic::RefUnwindSafe {
 pub struct File {
     pub path: PathBuf,
     pub content: Content,
+    /// The content as it was when its heading last changed. What follows from headings alone reads this, which is
+    /// durable, so that most edits do not have it confirmed for every file.
+    settled: Content,
     /// Whether it is part of the tool.
     #[returns(copy)]
     pub is_builtin: bool,
     /// No result depends on it: it only lets the next parse share the parts that are the same.
-    pub last_parse: Mutex<Option<(Arc<str>, autolive_syntax::auto::Parse)>>,
+    last_parse: Mutex<Option<(Arc<str>, Parse)>>,
 }
 
 #[salsa::input(singleton)]
@@ -81,6 +88,10 @@ impl Content {
             text.into()
         })
     }
+
+    fn as_str(&self) -> &str {
+        if let Content::Text(text) = self { text } else { "" }
+    }
 }
 
 #[salsa::tracked]
@@ -88,9 +99,18 @@ impl File {
     /// Unlike the content, this stays the same while the file is edited.
     #[salsa::tracked(returns(copy))]
     pub fn exists(self, db: &dyn Db) -> bool {
-        *self.content(db) != Content::Missing
+        *self.settled(db) != Content::Missing
+    }
+
+    /// It is empty for a Zio file.
+    #[salsa::tracked]
+    pub fn heading(self, db: &dyn Db) -> Heading {
+        self.heading_of(db, self.settled(db))
     }
 }
+
+/// The name of the file that describes a package.
+pub const MANIFEST: &str = "pac.at";
 
 /// The folder that built-in files seem to be in.
 pub const BUILTIN: &str = "<builtin>";
@@ -119,10 +139,23 @@ impl File {
     }
 
     pub fn text(self, db: &dyn Db) -> &str {
-        match self.content(db) {
-            Content::Text(text) => text,
-            Content::Missing | Content::Unreadable(_) => "",
-        }
+        self.content(db).as_str()
+    }
+
+    /// Parses a version of the file as Auto.
+    pub fn parse(self, db: &dyn Db, content: &Content) -> Parse {
+        let Content::Text(text) = content else { return auto::parse("") };
+        let mut last = self.last_parse(db).lock().unwrap_or_else(PoisonError::into_inner);
+        let parse = match last.take() {
+            Some((old_text, old)) if old_text == *text => old,
+            Some((old_text, old)) => auto::reparse(&old, &old_text, text),
+            None => auto::parse(text),
+        };
+        last.insert((text.clone(), parse)).1.clone()
+    }
+
+    fn heading_of(self, db: &dyn Db, content: &Content) -> Heading {
+        if self.is_zio(db) { Heading::default() } else { Heading::of(self.parse(db, content).root(), content.as_str()) }
     }
 }
 
@@ -137,6 +170,7 @@ pub struct Database {
     storage: salsa::Storage<Self>,
     source: Arc<dyn Files>,
     files: Arc<Mutex<FxHashMap<PathBuf, File>>>,
+    exposed: Arc<Mutex<FxHashSet<salsa::Id>>>,
     /// How often a file has changed.
     changes: usize,
     pub interrupt: Interrupt,
@@ -162,13 +196,14 @@ impl Database {
     }
 
     fn with_storage(storage: salsa::Storage<Self>, source: Arc<dyn Files>, entry: &Path) -> Database {
-        let db = Database { storage, source, files: Arc::default(), changes: 0, interrupt: Interrupt::default() };
+        let (files, exposed, interrupt) = Default::default();
+        let db = Database { storage, source, files, exposed, changes: 0, interrupt };
         _ = Project::builder(db.file(entry), db.source.library_folders()).durability(Durability::HIGH).new(&db);
         db
     }
 
-    fn table(&self) -> std::sync::MutexGuard<'_, FxHashMap<PathBuf, File>> {
-        self.files.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    fn table(&self) -> MutexGuard<'_, FxHashMap<PathBuf, File>> {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Every file that a query has asked for, missing ones included.
@@ -180,15 +215,20 @@ impl Database {
         self.table().get(path).copied()
     }
 
-    /// Tells whether that changed anything. All files have one durability: salsa takes a drop in it for a change to
+    /// Tells whether that changed anything. A file keeps its durability: salsa takes a drop in it for a change to
     /// everything derived from the file.
     pub fn set_content(&mut self, file: File, content: Content) -> bool {
-        let changed = *file.content(self) != content;
-        if changed {
-            file.set_content(self).to(content);
-            self.changes += 1;
+        if *file.content(self) == content {
+            return false;
         }
-        changed
+        // First, since this stops the work of other threads.
+        file.set_content(self).to(content.clone());
+        if file.exists(self) == (content == Content::Missing) || *file.heading(self) != file.heading_of(self, &content)
+        {
+            file.set_settled(self).to(content);
+        }
+        self.changes += 1;
+        true
     }
 
     /// A query that has unwound inside a cycle stays failed until the next revision.
@@ -226,15 +266,19 @@ impl Db for Database {
         self.known_file(path).unwrap_or_else(|| {
             let content = self.source.read(path);
             *self.table().entry(path.to_owned()).or_insert_with(|| {
-                let file = File::builder(path.to_owned(), content, false, Mutex::default());
-                file.path_durability(Durability::HIGH).is_builtin_durability(Durability::HIGH).new(self)
+                File::builder(path.to_owned(), content.clone(), content, false, Mutex::default())
+                    .durability(Durability::HIGH)
+                    .content_durability(if path.ends_with(MANIFEST) { Durability::MEDIUM } else { Durability::LOW })
+                    .settled_durability(Durability::MEDIUM)
+                    .new(self)
             })
         })
     }
 
     fn builtin(&self, name: &str, text: &str) -> File {
         *self.table().entry(Path::new(BUILTIN).join(name)).or_insert_with_key(|path| {
-            File::builder(path.clone(), Content::text(text), true, Mutex::default())
+            let content = Content::text(text);
+            File::builder(path.clone(), content.clone(), content, true, Mutex::default())
                 .durability(Durability::HIGH)
                 .new(self)
         })
@@ -246,6 +290,10 @@ impl Db for Database {
 
     fn fork(&self) -> Database {
         self.clone()
+    }
+
+    fn exposed(&self) -> MutexGuard<'_, FxHashSet<salsa::Id>> {
+        self.exposed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn stop_if_interrupted(&self) {

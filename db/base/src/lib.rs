@@ -6,7 +6,9 @@ mod hash;
 mod index;
 mod spelling;
 
-pub use database::{BUILTIN, Content, Database, Db, File, Files, Interrupt, Project, is_zio, join_paths, lines};
+pub use database::{
+    BUILTIN, Content, Database, Db, File, Files, Interrupt, MANIFEST, Project, is_zio, join_paths, lines,
+};
 pub use diagnostic::{Code, Diagnostic, Fix, Label, Severity, Span, file_problems};
 pub use hash::{Hash, Hashed};
 pub use index::{Effort, Occurrence, Outline, Role, SymbolKind, touches};

@@ -10,10 +10,17 @@ use autolive_auto::{
 use autolive_base::{Code as Problem, Db, Diagnostic, File, Hash, Span, TextRange, in_parallel, lines};
 use autolive_ir::image::{Code, Image, Location, Piece, Source, Variable};
 use autolive_ir::{Fragment, Reason, Symbol};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Gives the diagnostics instead if any of them is an error.
 pub fn image(db: &dyn Db, build: Build) -> Result<Image, Vec<Diagnostic>> {
+    Ok(image_with_homes(db, build)?.0)
+}
+
+/// For each file, the positions of the pieces that come from it or have places in it. The spares count last.
+pub(crate) type Homes = FxHashMap<File, Vec<usize>>;
+
+pub(crate) fn image_with_homes(db: &dyn Db, build: Build) -> Result<(Image, Homes), Vec<Diagnostic>> {
     ensure_sound(db)?;
     let step = (build == Build::Live).then(|| main_loop(db)).flatten().map(|owner| Unit::new(db, Part::Step(owner)));
     gather(db, Unit::new(db, Part::Entry), step, build)
@@ -24,7 +31,7 @@ pub fn test_images(db: &dyn Db, build: Build) -> Result<Vec<(String, Image)>, Ve
     ensure_sound(db)?;
     tests(db)
         .into_iter()
-        .map(|test| Ok((test.qualified_name(db), gather(db, Unit::new(db, Part::Test(test)), None, build)?)))
+        .map(|test| Ok((test.qualified_name(db), gather(db, Unit::new(db, Part::Test(test)), None, build)?.0)))
         .collect()
 }
 
@@ -59,7 +66,7 @@ struct Gathering<'db> {
 
 impl<'db> Gathering<'db> {
     /// Gives the pieces that the units lead to and that were not seen before, and any unit that is broken.
-    fn reach(&mut self, mut level: Vec<Unit<'db>>) -> (Vec<Piece>, Option<Unit<'db>>) {
+    fn reach(&mut self, mut level: Vec<Unit<'db>>) -> (Vec<&'db Reachable<'db>>, Option<Unit<'db>>) {
         let (db, build, mut pieces, mut first_broken) = (self.db, self.build, Vec::new(), None);
         level.retain(|&unit| self.seen.insert(unit));
         while !level.is_empty() {
@@ -78,7 +85,7 @@ impl<'db> Gathering<'db> {
                     first_broken = first_broken.or(found.is_broken.then_some(unit));
                     self.uses_heap |= found.uses_heap;
                     self.spares.extend(&found.spares);
-                    pieces.push(found.piece.clone());
+                    pieces.push(found);
                     &found.reached
                 };
                 for &next in reached.iter().filter(|&&next| self.seen.insert(next)) {
@@ -98,16 +105,17 @@ fn gather<'db>(
     entry: Unit<'db>,
     step: Option<Unit<'db>>,
     build: Build,
-) -> Result<Image, Vec<Diagnostic>> {
+) -> Result<(Image, Homes), Vec<Diagnostic>> {
     let (fault, is_live) = (Unit::new(db, Part::Fault), build == Build::Live);
     let (exports, exported): (Vec<_>, Vec<_>) = exported_functions(db).map(|export| foreign(db, export)).unzip();
     let (seen, variables, deallocators, spares) = Default::default();
     // A patch may bring the first use of the heap.
     let mut all = Gathering { db, build, seen, variables, deallocators, spares, uses_heap: is_live };
-    let (mut pieces, first_broken) = all.reach([entry, fault].into_iter().chain(step).chain(exported).collect());
+    let (found, first_broken) = all.reach([entry, fault].into_iter().chain(step).chain(exported).collect());
     if let Some(unit) = first_broken {
         return Err(vec![unexplained(db, unit)]);
     }
+    let mut pieces = Vec::from_iter(found.iter().map(|found| found.piece.clone()));
     pieces.extend(all.deallocators.iter().map(|&unit| to_piece(db, unit, &broken(unit))));
     let imports = imported_functions(db).map(|import| foreign(db, import)).filter(|(_, unit)| all.seen.contains(unit));
     let imports = imports.map(|(import, _)| import).collect();
@@ -124,19 +132,24 @@ fn gather<'db>(
     initialisation_order(db, entry, build, &mut ordered);
     let is_ordered = FxHashSet::from_iter(ordered.clone());
     let variables = all.variables.into_iter().filter(|unit| !is_ordered.contains(unit)).chain(ordered);
-    Ok(Image {
+    let mut homes = Homes::default();
+    for (found, index) in found.iter().zip(0..).chain(spares.iter().zip(pieces.len()..)) {
+        found.files.iter().for_each(|&file| homes.entry(file).or_default().push(index));
+    }
+    let image = Image {
         entry: id(db, entry).clone(),
         step: step.map(|step| id(db, step).clone()),
         fault: id(db, fault).clone(),
         imports,
         exports,
         pieces,
-        spares,
+        spares: spares.iter().map(|found| found.piece.clone()).collect(),
         allocator: allocator(db).map(|unit| id(db, unit).clone()),
         variables: variables.map(|unit| variable(db, unit).0.description.clone()).collect(),
         uses_heap: all.uses_heap,
         setup: if is_live { setup_hash(db) } else { Hash::default() },
-    })
+    };
+    Ok((image, homes))
 }
 
 /// Only a patch needs the order, and only a live build keeps the calls that show it.
@@ -162,16 +175,18 @@ fn unexplained<'db>(db: &'db dyn Db, unit: Unit<'db>) -> Diagnostic {
 }
 
 #[derive(PartialEq, Eq, salsa::SalsaValue)]
-struct Reachable<'db> {
-    piece: Piece,
-    reached: Vec<Unit<'db>>,
+pub(crate) struct Reachable<'db> {
+    pub piece: Piece,
+    pub reached: Vec<Unit<'db>>,
     spares: Vec<Unit<'db>>,
+    /// Where it is written, and where its places are.
+    files: Vec<File>,
     uses_heap: bool,
-    is_broken: bool,
+    pub is_broken: bool,
 }
 
 #[salsa::tracked]
-fn piece<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Reachable<'db> {
+pub(crate) fn piece<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Reachable<'db> {
     let fragment = code(db, unit, build);
     let (mut reached, mut uses_heap) = (Vec::new(), false);
     for symbol in &fragment.symbols {
@@ -183,20 +198,21 @@ fn piece<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Reachable<'db> 
     }
     let is_broken =
         fragment.origins.iter().any(|origin| matches!(&origin.reason, Reason::Stated(why) if **why == *BROKEN));
-    let piece = Piece { code: linkable(db, unit, build).clone(), locations: locations(db, fragment) };
-    let spares = (build == Build::Live).then(|| holder(db, unit)).flatten().map(|found| found.code).unwrap_or_default();
-    Reachable { piece, reached, spares, uses_heap, is_broken }
+    let ((code, spares), (locations, mut files)) = (linkable(db, unit, build).clone(), locations(db, fragment));
+    files.extend(unit.decl(db).map(|decl| decl.file(db)).filter(|own| !files.contains(own)));
+    Reachable { piece: Piece { code, locations }, reached, spares, files, uses_heap, is_broken }
 }
 
-/// Apart from `piece`, so that text which only moves hashes no code again.
+/// With the spares that it names. It is apart from `piece`, so that text which only moves hashes no code again.
 #[salsa::tracked]
-fn linkable<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> Arc<Code> {
-    let holder = (build == Build::Live).then(|| holder(db, unit)).flatten().map(|found| found.description);
-    Arc::new(Code { holder, ..to_code(db, unit, code(db, unit, build)) })
+fn linkable<'db>(db: &'db dyn Db, unit: Unit<'db>, build: Build) -> (Arc<Code>, Vec<Unit<'db>>) {
+    let described = (build == Build::Live).then(|| holder(db, unit)).flatten();
+    let (holder, spares) = described.map(|found| (found.description, found.code)).unzip();
+    (Arc::new(Code { holder, ..to_code(db, unit, code(db, unit, build)) }), spares.unwrap_or_default())
 }
 
 fn to_piece<'db>(db: &'db dyn Db, unit: Unit<'db>, fragment: &Fragment<Unit<'db>>) -> Piece {
-    Piece { code: Arc::new(to_code(db, unit, fragment)), locations: locations(db, fragment) }
+    Piece { code: Arc::new(to_code(db, unit, fragment)), locations: locations(db, fragment).0 }
 }
 
 fn to_code<'db>(db: &'db dyn Db, unit: Unit<'db>, fragment: &Fragment<Unit<'db>>) -> Code {
@@ -210,9 +226,12 @@ fn shared_path(db: &dyn Db, file: File) -> Arc<Path> {
     file.path(db).as_path().into()
 }
 
-fn locations<'db>(db: &'db dyn Db, fragment: &Fragment<Unit<'db>>) -> Arc<[Location]> {
+/// With the files that they are in.
+fn locations<'db>(db: &'db dyn Db, fragment: &Fragment<Unit<'db>>) -> (Arc<[Location]>, Vec<File>) {
+    let mut files = Vec::new();
     let location = |origin: &autolive_ir::Origin<Unit<'db>>| {
         let source = origin.owner.span(db, origin.node).map(|Span { file, range }| {
+            files.extend((!files.contains(&file)).then_some(file));
             let start = lines(db, file).line_col(range.start());
             let column =
                 file.text(db)[usize::from(range.start()) - start.col as usize..range.start().into()].chars().count();
@@ -221,7 +240,7 @@ fn locations<'db>(db: &'db dyn Db, fragment: &Fragment<Unit<'db>>) -> Arc<[Locat
         });
         Location { source, reason: origin.reason.clone(), caller: origin.caller }
     };
-    fragment.origins.iter().map(location).collect()
+    (fragment.origins.iter().map(location).collect(), files)
 }
 
 /// With the code that lets go of its value, which must be at hand for as long as the variable is.

@@ -1,12 +1,14 @@
 //! Whole-program questions: is the project sound, and what does it need in order to run?
 
+mod amend;
 mod build;
 pub mod dump;
 pub mod kernels;
 
-pub use autolive_auto::{Build, MANIFEST, Manifest, simulation};
+pub use amend::Basis;
+pub use autolive_auto::{Build, Manifest, simulation};
 use autolive_auto::{declarations, file_diagnostics, manifest, package_of};
-use autolive_base::{Db, Diagnostic, File, Hash, imports_first, in_parallel};
+use autolive_base::{Db, Diagnostic, File, Hash, MANIFEST, imports_first, in_parallel};
 pub use autolive_ir::Symbol;
 pub use autolive_ir::image::{Code, Image};
 pub use build::{image, test_images};
@@ -97,12 +99,8 @@ fn check_program(db: &dyn Db) -> Vec<Diagnostic> {
 }
 
 /// Stays the same while only comments and layout are edited.
-pub fn syntax_hash(db: &dyn Db) -> Hash {
-    Hash::of(&Vec::from_iter(files(db).iter().map(|&file| file_syntax_hash(db, file))))
-}
-
 #[salsa::tracked(returns(copy))]
-fn file_syntax_hash(db: &dyn Db, file: File) -> Hash {
+pub fn syntax_hash(db: &dyn Db, file: File) -> Hash {
     if file.is_zio(db) {
         return Hash::of(&Vec::from_iter(
             autolive_zio_db::declarations(db, file).iter().map(|decl| decl.form(db).digest()),

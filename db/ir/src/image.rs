@@ -61,7 +61,7 @@ pub struct Piece {
     pub locations: Arc<[Location]>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, salsa::SalsaValue)]
 pub struct Code {
     pub id: Id,
     /// Of the bytecode and the symbols.

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use autolive_image::MANIFEST;
+use autolive_base::MANIFEST;
 use autolive_syntax::{Edit, SyntaxError, TextRange, TextSize, auto, zio};
 
 use crate::{Disk, is_zio};

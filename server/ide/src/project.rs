@@ -1,13 +1,14 @@
 //! A project: one entry file, and the database of all that it reaches.
 
+use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use autolive_base::{Content, Database, Db, Diagnostic, File, Files, Hash, is_zio};
-use autolive_image::{Build, MANIFEST};
+use autolive_base::{Content, Database, Db, Diagnostic, File, Files, Hash, MANIFEST, is_zio};
+use autolive_image::Basis;
 use autolive_live::script::Script;
 use autolive_live::{Board, EngineChoice, Live, Options, Program, Sizes, Stage, Update};
 use walkdir::{DirEntry, WalkDir};
@@ -96,8 +97,11 @@ pub struct Project {
     pub is_warm: bool,
     /// The queries that have run, if those are being logged.
     queries: Arc<Mutex<Vec<salsa::DatabaseKeyIndex>>>,
-    /// The texts and the syntax hash of the last save.
-    saved: (Vec<(File, Content)>, Hash),
+    /// The texts of the last save.
+    saved: Vec<(File, Content)>,
+    /// The text and the syntax hash of each file, as of the last sound save.
+    syntax: HashMap<File, (Content, Hash)>,
+    basis: Option<Basis>,
     /// The count of changes at which to weigh the database next, and what it weighed the first time.
     weighing: (usize, Option<usize>),
 }
@@ -142,7 +146,8 @@ impl Project {
             }),
             false => Database::new(files, entry),
         };
-        Project { db, is_warm: false, queries, saved: Default::default(), weighing: (WEIGHING_INTERVAL, None) }
+        let (saved, syntax, basis) = Default::default();
+        Project { db, is_warm: false, queries, saved, syntax, basis, weighing: (WEIGHING_INTERVAL, None) }
     }
 
     /// Salsa never frees what it interns for the prelude's sake, such as the code of a list of a type that is long gone.
@@ -162,15 +167,16 @@ impl Project {
         for (file, content) in self.texts() {
             new.db.set_content(new.db.file(file.path(&self.db)), content);
         }
-        let saved = self.saved.0.iter().map(|(file, content)| (new.db.file(file.path(&self.db)), content.clone()));
-        new.saved = (saved.collect(), self.saved.1);
+        let renewed = |file: &File| new.db.file(file.path(&self.db));
+        new.saved = self.saved.iter().map(|(file, content)| (renewed(file), content.clone())).collect();
+        new.syntax = self.syntax.iter().map(|(file, known)| (renewed(file), known.clone())).collect();
         new.db.interrupt = self.db.interrupt.clone();
         *self = new;
         true
     }
 
     /// Does the work that the next `build` would otherwise have to.
-    pub fn warm_up(&self) {
+    pub fn warm_up(&mut self) {
         autolive_image::warm_up(&self.db);
         _ = self.program(&Board::Sim);
         self.log_checks();
@@ -243,20 +249,22 @@ impl Project {
             Content::Text(text) => Some((file.path(&self.db).clone(), text.clone())),
             Content::Missing | Content::Unreadable(_) => None,
         };
-        self.saved.0.iter().filter_map(text).collect()
+        self.saved.iter().filter_map(text).collect()
     }
 
     /// Whether any text differs from that of the last `build`.
     pub fn has_changed(&self) -> bool {
-        self.saved.0.is_empty() || self.saved.0.iter().any(|(file, content)| file.content(&self.db) != content)
+        self.saved.is_empty() || self.saved.iter().any(|(file, content)| file.content(&self.db) != content)
     }
 
     /// For a live session. It gives the diagnostics instead if any of them is an error.
-    pub fn program(&self, board: &Board) -> Result<Program, Vec<Diagnostic>> {
+    pub fn program(&mut self, board: &Board) -> Result<Program, Vec<Diagnostic>> {
         if autolive_image::is_script(&self.db) {
             return self.script(self.db.project().entry(&self.db)).map(Program::Script);
         }
-        Ok(Program::Image(autolive_image::image(&self.db, Build::Live)?.into(), self.simulation(board)?))
+        let amended = self.basis.as_mut().and_then(|basis| basis.amend(&self.db));
+        let image = amended.map_or_else(|| Basis::new(&self.db).map(|new| self.basis.insert(new).image()), Ok)?;
+        Ok(Program::Image(image, self.simulation(board)?))
     }
 
     /// The script that supplies the imports there, if any.
@@ -268,7 +276,8 @@ impl Project {
     }
 
     fn script(&self, start: File) -> Result<Arc<Script>, Vec<Diagnostic>> {
-        let diagnostics = autolive_image::check(&self.db);
+        let files = autolive_zio_db::files(&self.db, start).iter();
+        let diagnostics = Vec::from_iter(files.flat_map(|&file| autolive_image::diagnostics(&self.db, file)).cloned());
         if diagnostics.iter().any(Diagnostic::is_error) {
             Err(diagnostics)
         } else {
@@ -303,22 +312,29 @@ impl Project {
 
     /// What a live session should make of the texts as they are now.
     pub fn build(&mut self, board: &Board, saved: Instant) -> Update<Report> {
-        let db = &self.db;
-        let (update, syntax) = match self.program(board) {
-            Ok(program) => {
-                let syntax = autolive_image::syntax_hash(db);
-                let stage = match () {
-                    () if !self.has_changed() => Stage::Text,
-                    () if syntax == self.saved.1 => Stage::Syntax,
-                    () => Stage::Code,
-                };
-                (Update::Built { program, stage, saved }, syntax)
-            }
-            Err(diagnostics) => (Update::Broken(Report::all(db, &diagnostics)), self.saved.1),
+        let update = match self.program(board) {
+            Ok(program) => Update::Built { program, stage: self.stage(), saved },
+            Err(diagnostics) => Update::Broken(Report::all(&self.db, &diagnostics)),
         };
-        self.saved = (self.texts(), syntax);
+        self.saved = self.texts();
         self.log_checks();
         update
+    }
+
+    /// How far the edits since the last sound save have gone.
+    fn stage(&mut self) -> Stage {
+        let (db, old) = (&self.db, std::mem::take(&mut self.syntax));
+        let current = |&file: &File| match old.get(&file) {
+            Some(known) if known.0 == *file.content(db) => (file, known.clone()),
+            _ => (file, (file.content(db).clone(), autolive_image::syntax_hash(db, file))),
+        };
+        self.syntax = autolive_image::files(db).iter().map(current).collect();
+        let is_same = |(file, (_, hash)): (&File, &(Content, Hash))| old.get(file).is_some_and(|old| old.1 == *hash);
+        match () {
+            () if !self.has_changed() => Stage::Text,
+            () if old.len() == self.syntax.len() && self.syntax.iter().all(is_same) => Stage::Syntax,
+            () => Stage::Code,
+        }
     }
 
     /// Must be called before the database changes again.

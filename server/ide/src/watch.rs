@@ -79,7 +79,7 @@ impl Watcher {
         let mut added = Vec::new();
         for file in db.known_files() {
             let (path, mut paths) = (file.path(db), self.paths.lock().unwrap_or_else(PoisonError::into_inner));
-            let is_far_manifest = !file.exists(db) && path.ends_with(autolive_image::MANIFEST);
+            let is_far_manifest = !file.exists(db) && path.ends_with(autolive_base::MANIFEST);
             let is_watched = |folder: &Path| self.folders.contains(folder);
             if paths.contains(path) && path.parent().is_some_and(is_watched) {
                 continue;

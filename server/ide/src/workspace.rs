@@ -8,8 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use autolive_base::{BUILTIN, Database, Db, Files, Interrupt};
-use autolive_image::MANIFEST;
+use autolive_base::{BUILTIN, Database, Db, Files, Interrupt, MANIFEST};
 
 use crate::{Project, Target};
 

@@ -32,7 +32,7 @@ impl Worker {
 
     /// `None` for a manifest, which has a syntax of its own.
     pub(crate) fn source(&mut self, uri: &Uri) -> Option<(View<'_>, File)> {
-        Some(self.file_at(&path_of(uri).filter(|path| !path.ends_with(autolive_image::MANIFEST))?))
+        Some(self.file_at(&path_of(uri).filter(|path| !path.ends_with(autolive_base::MANIFEST))?))
     }
 }
 

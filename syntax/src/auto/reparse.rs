@@ -1,33 +1,18 @@
 //! After an edit inside one declaration, only that is parsed again. The rest of the tree is shared with the old one.
 
-use rowan::{TextRange, TextSize};
+use rowan::TextSize;
 
 use super::lexer::{Lexeme, lex};
 use super::{Kind, Parse, parse};
-use crate::SyntaxError;
+use crate::{Change, SyntaxError};
 
 /// Gives just what `parse(new)` would.
 pub fn reparse(old: &Parse, old_text: &str, new: &str) -> Parse {
     within_declaration(old, old_text, new).unwrap_or_else(|| parse(new))
 }
 
-fn shared_len(old: &[u8], new: &[u8], from_end: bool) -> usize {
-    const STRIDE: usize = 256;
-    let is_same = |(a, b): &(&[u8], &[u8])| a == b;
-    let most = old.len().min(new.len());
-    let strides = match from_end {
-        true => old.rchunks_exact(STRIDE).zip(new.rchunks_exact(STRIDE)).take_while(is_same).count(),
-        false => old.chunks_exact(STRIDE).zip(new.chunks_exact(STRIDE)).take_while(is_same).count(),
-    };
-    let differs =
-        |&at: &usize| if from_end { old[old.len() - 1 - at] != new[new.len() - 1 - at] } else { old[at] != new[at] };
-    (strides * STRIDE..most).find(differs).unwrap_or(most)
-}
-
 fn within_declaration(old: &Parse, old_text: &str, new: &str) -> Option<Parse> {
-    let same_start = shared_len(old_text.as_bytes(), new.as_bytes(), false);
-    let same_end = shared_len(&old_text.as_bytes()[same_start..], &new.as_bytes()[same_start..], true);
-    let edited = TextRange::new((same_start as u32).into(), ((old_text.len() - same_end) as u32).into());
+    let edited = Change::between(old_text, new).old;
     let (index, element) = old.root().elements().enumerate().find(|(_, element)| {
         element.as_node().is_some_and(|node| node.range().contains_range(edited) && edited.end() < node.range().end())
     })?;

@@ -1,12 +1,11 @@
 //! Lowers one declaration, and finds the declarations directly inside it.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use autolive_base::{Db, Hashed, TextRange, TextSize};
-use autolive_syntax::auto::{Kind, Node, Token, literal};
-use memchr::memmem;
+use autolive_base::{Db, Hashed, TextRange};
+use autolive_syntax::auto::{Kind, Node, Token, heading, literal};
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::*;
@@ -163,9 +162,9 @@ impl<'db> Lowerer<'db> {
         let kind = self.decl.kind(self.db);
         let item = match kind {
             DeclKind::Module => {
-                let (text, mut uses) = (source_text(self.db, self.decl.file(self.db)), Vec::new());
-                let words = ["use", "shared"].into_iter().flat_map(|word| memmem::find_iter(text.as_bytes(), word));
-                self.find_uses(node, &words.map(|at| TextSize::new(at as u32)).collect(), false, &mut uses);
+                let text = source_text(self.db, self.decl.file(self.db));
+                self.has_shared = heading::has_shared_binding(node, text);
+                let uses = heading::uses(node, text).map(|found| self.import(found)).collect();
                 let id = self.id(TextRange::default());
                 return (Item::Module(uses), Some(Expr { id, kind: ExprKind::Block(self.statements(node)) }));
             }
@@ -195,25 +194,12 @@ impl<'db> Lowerer<'db> {
         (item, None)
     }
 
-    /// A `use` anywhere in a file counts for all of it. Only the nodes that hold one of the `words` are searched.
-    fn find_uses(&mut self, node: Node, words: &BTreeSet<TextSize>, conditional: bool, uses: &mut Vec<Use>) {
-        self.has_shared |= node.kind() == Kind::Binding && node.has(Kind::SharedKw);
-        if node.kind() != Kind::Use {
-            let conditional = conditional || node.kind() == Kind::If && node.has(Kind::HashIf);
-            let is_worth = |child: &Node| {
-                !matches!(child.kind(), Kind::Binary | Kind::Params | Kind::Member)
-                    && words.range(child.range().start()..child.range().end()).next().is_some()
-            };
-            return node.nodes().filter(is_worth).for_each(|child| self.find_uses(child, words, conditional, uses));
-        }
-        let path: Vec<_> = node.tokens().filter(|token| token.kind == Kind::Ident).collect();
-        if let (Some(first), Some(last), false) = (path.first(), path.last(), node.contains_error()) {
-            let id = self.id(first.range.cover(last.range));
-            self.id(node.range());
-            let names = node.node(Kind::UseNames).map(|names| self.names(names));
-            let path = path.iter().map(|token| token.text.into()).collect();
-            uses.push(Use { id, public: node.has(Kind::PubKw), conditional, path, names });
-        }
+    fn import(&mut self, heading::Use { node, path, is_conditional }: heading::Use) -> Use {
+        let id = self.id(path[0].range.cover(path[path.len() - 1].range));
+        self.id(node.range());
+        let names = node.node(Kind::UseNames).map(|names| self.names(names));
+        let path = path.iter().map(|token| token.text.into()).collect();
+        Use { id, public: node.has(Kind::PubKw), conditional: is_conditional, path, names }
     }
 
     pub(super) fn names(&mut self, node: Node) -> Vec<Ident> {

@@ -97,6 +97,12 @@ impl<D> Driver<'_, D> {
             // A session that waits for a commit takes its own time.
             let wait = if self.session.is_patching() { Duration::ZERO } else { pause };
             match inbox.recv_timeout(wait) {
+                // Each sample reads all the watches, so those that come together are taken together.
+                Ok(update @ Update::Watch(_)) => {
+                    self.apply(update)?;
+                    pause = Duration::ZERO;
+                    continue;
+                }
                 Ok(update) => self.apply(update)?,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),

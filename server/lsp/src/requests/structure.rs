@@ -55,12 +55,8 @@ pub(crate) fn workspace_symbols(worker: &mut Worker, params: WorkspaceSymbolPara
     worker.workspace.survey();
     let mut found = Vec::new();
     for entry in worker.workspace.entries() {
-        let paths = worker
-            .workspace
-            .files_of(&entry)
-            .into_iter()
-            .rev()
-            .filter(|path| !path.ends_with(autolive_image::MANIFEST));
+        let paths =
+            worker.workspace.files_of(&entry).into_iter().rev().filter(|path| !path.ends_with(autolive_base::MANIFEST));
         let view = worker.view(&entry);
         let files: Vec<_> = paths.map(|path| view.db.file(&path)).collect();
         let own = symbols::matching(view.db, &files, &params.query, MOST_SYMBOLS);

@@ -43,7 +43,7 @@ pub(super) fn declaration(p: &mut Parser, start: Checkpoint) -> bool {
         (Ident, "type") if named => p.node_at(start, Struct, structure),
         (Ident, "enum" | "tag") if named => p.node_at(start, Enum, enumeration),
         (Ident, "spec") if named => p.node_at(start, Spec, spec),
-        (Ident, word) if named && crate::auto::EXTENSION_WORDS.contains(&word) => p.node_at(start, Ext, extension),
+        (Ident, "ext" | "impl") if named => p.node_at(start, Ext, extension),
         (Ident, "union" | "widget" | "hold") if named => skip_unsupported(p, &format!("`{}` is", p.text())),
         _ => return false,
     }
