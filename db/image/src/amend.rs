@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use autolive_auto::index::declarations_at;
 use autolive_auto::{Build, Part, Seals, Unit, id, seals};
-use autolive_base::{Content, Db, Diagnostic, File, TextRange};
+use autolive_base::{Content, Db, Diagnostic, File, TextRange, TextSize};
 use autolive_ir::Symbol;
 use autolive_ir::image::{Code, Image, Piece};
 use autolive_syntax::Change;
@@ -70,9 +70,12 @@ fn amend_file(
     pieces: Vec<(usize, &Piece)>,
 ) -> Option<Vec<(usize, Piece)>> {
     let change = Change::between(old, new);
-    // Columns move for the rest of the last line.
-    let rest = new[change.new.end().into()..].find('\n').map_or(new.len(), |at| usize::from(change.new.end()) + at);
-    let edited = TextRange::new(change.new.start(), (rest as u32).into());
+    // Columns move for the rest of the last line, unless only whole lines have changed. The very start of the file
+    // stands for its top-level code, and never moves.
+    let starts_line = |text: &str, at: TextSize| text[..at.into()].ends_with('\n');
+    let has_rest = !(starts_line(old, change.old.end()) && starts_line(new, change.new.end()));
+    let rest = new[change.new.end().into()..].split('\n').next().filter(|_| has_rest).unwrap_or_default();
+    let edited = TextRange::new(change.new.start(), change.new.end() + TextSize::of(rest));
     let edited = Vec::from_iter(declarations_at(db, file, &[edited]).into_iter().map(|(decl, _)| decl));
 
     let (mut work, mut replaced) = (seals.confine(db, file, &edited)?, FxHashMap::default());
@@ -92,7 +95,8 @@ fn amend_file(
 
     let lines_in = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32;
     let first = 1 + lines_in(&old[..change.old.start().into()]);
-    let [old_end, new_end] = [&old[change.old], &new[change.new]].map(|text| first + lines_in(text) + 1);
+    let [old_end, new_end] =
+        [&old[change.old], &new[change.new]].map(|text| first + lines_in(text) + u32::from(has_rest));
     let others = pieces.into_iter().filter(|(index, _)| !replaced.contains_key(index));
     let mut moved = Vec::new();
     for (index, piece) in others {

@@ -44,6 +44,9 @@ fn ensure_sound(db: &dyn Db) -> Result<(), Vec<Diagnostic>> {
             "a Zio program runs on the host, and has no code for a board",
         )]);
     }
+    if crate::files(db).len() >= WORTH_SHARING {
+        in_parallel(db, crate::files(db), |db, &file| _ = crate::diagnostics(db, file));
+    }
     let diagnostics = crate::check_program(db);
     if diagnostics.iter().any(Diagnostic::is_error) { Err(diagnostics) } else { Ok(()) }
 }

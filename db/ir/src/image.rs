@@ -34,6 +34,22 @@ pub struct Image {
     pub setup: Hash,
 }
 
+impl Image {
+    /// The pieces that may differ from those of an earlier image, if nothing else that bears on the state does.
+    pub fn revisions(&self, old: &Image) -> Option<Vec<Piece>> {
+        let keeps_variables = self.variables.len() == old.variables.len()
+            && self.variables.iter().zip(&old.variables).all(|(new, old)| Arc::ptr_eq(new, old));
+        let differs = |(new, old): &(&Piece, &Piece)| {
+            !Arc::ptr_eq(&new.code, &old.code) || !Arc::ptr_eq(&new.locations, &old.locations)
+        };
+        let revision = |(new, old): (&Piece, &Piece)| {
+            (new.code.id == old.code.id && new.code.holder == old.code.holder).then(|| new.clone())
+        };
+        (keeps_variables && self.pieces.len() == old.pieces.len())
+            .then(|| self.pieces.iter().zip(&old.pieces).filter(differs).map(revision).collect())?
+    }
+}
+
 /// Names code or a variable, together with its interface. Code with one id can stand in for other code with that id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Id {

@@ -2,11 +2,16 @@
 
 use std::path::PathBuf;
 
-use autolive_base::{Db, Effort, File, Occurrence, Role, Span, SymbolKind, TextRange, TextSize, auto_spelling};
+use autolive_base::{
+    Db, Effort, File, Occurrence, Role, Span, SymbolKind, TextRange, TextSize, auto_spelling, in_parallel,
+};
 use memchr::memmem::Finder;
 
 use crate::Cursor;
 use crate::language::{occurrences, statement};
+
+/// In files that hold the name. With fewer, another thread costs more than it saves.
+const WORTH_SHARING: usize = 64;
 
 /// What a name at a cursor means, in terms that hold in every program that has its files.
 #[derive(Debug, Clone)]
@@ -84,8 +89,8 @@ pub(crate) fn spelt(
     let finders = others.each_ref().map(|other| {
         Vec::from_iter([name].into_iter().chain((other != name).then_some(other.as_str())).map(Finder::new))
     });
-    let (is_in_name, mut found) = (|character: char| character.is_alphanumeric() || character == '_', Vec::new());
-    for &file in files {
+    let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
+    let hits_in = |&file: &File| {
         let (text, finders) = (file.text(db), &finders[usize::from(file.is_zio(db))]);
         let words = finders.iter().flat_map(|finder| finder.find_iter(text.as_bytes()));
         let words =
@@ -93,11 +98,17 @@ pub(crate) fn spelt(
         let hits = words.map(|at| TextRange::at((at as u32).into(), TextSize::of(name)));
         let mut hits: Vec<_> = hits.filter(|&hit| is_wanted(file, hit)).collect();
         hits.sort_by_key(|hit| hit.start());
-        if !hits.is_empty() {
-            let is_hit = |near: &Occurrence| finders.iter().any(|it| it.needle() == text[near.range].as_bytes());
-            let near = occurrences(db, file, &hits, Effort::Thorough);
-            found.extend(near.into_iter().filter(is_hit).map(|near| (file, near)));
-        }
+        (!hits.is_empty()).then_some((file, hits))
+    };
+    let (all, mut found) = (Vec::from_iter(files.iter().filter_map(hits_in)), Vec::new());
+    if all.len() >= WORTH_SHARING {
+        in_parallel(db, &all, |db, (file, hits)| _ = occurrences(db, *file, hits, Effort::Quick));
+    }
+    for (file, hits) in all {
+        let (text, finders) = (file.text(db), &finders[usize::from(file.is_zio(db))]);
+        let is_hit = |near: &Occurrence| finders.iter().any(|it| it.needle() == text[near.range].as_bytes());
+        let near = occurrences(db, file, &hits, Effort::Thorough);
+        found.extend(near.into_iter().filter(is_hit).map(|near| (file, near)));
     }
     found
 }

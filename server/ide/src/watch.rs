@@ -79,7 +79,7 @@ impl Watcher {
         let mut added = Vec::new();
         for file in db.known_files() {
             let (path, mut paths) = (file.path(db), self.paths.lock().unwrap_or_else(PoisonError::into_inner));
-            let is_far_manifest = !file.exists(db) && path.ends_with(autolive_base::MANIFEST);
+
             let is_watched = |folder: &Path| self.folders.contains(folder);
             if paths.contains(path) && path.parent().is_some_and(is_watched) {
                 continue;
@@ -87,6 +87,7 @@ impl Watcher {
             let folder = path.ancestors().skip(1).find(|folder| is_watched(folder) || folder.is_dir());
             paths.extend(path.ancestors().take_while(|&step| Some(step) != folder).map(Path::to_owned));
             drop(paths);
+            let is_far_manifest = path.ends_with(autolive_base::MANIFEST) && !file.exists(db);
             if let Some(folder) = folder.filter(|&folder| !is_far_manifest && self.folders.insert(folder.to_owned())) {
                 self.inner
                     .watch(folder, RecursiveMode::NonRecursive)

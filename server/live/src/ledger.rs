@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use autolive_base::Hash;
-use autolive_ir::image::{Holder, Id, Location, Variable};
+use autolive_ir::image::{Holder, Id, Image, Location, Variable};
 use autolive_vm::bytecode::Mark;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -51,6 +51,9 @@ pub(crate) struct Ledger {
     /// The code that has been freed since the engine was last told.
     #[serde(skip)]
     pub freed: Vec<u32>,
+    /// An image that the target holds just as it is, so that the next need be looked at only where it differs.
+    #[serde(skip)]
+    pub matched: Option<Arc<Image>>,
 }
 
 /// What is known of the running program as a whole.
@@ -249,6 +252,6 @@ impl Ledger {
                 };
             }
         }
-        (self.generation, self.outline) = (undo.generation, undo.outline);
+        (self.generation, self.outline, self.matched) = (undo.generation, undo.outline, None);
     }
 }

@@ -20,7 +20,7 @@ pub(crate) use {call::Call, variables::Assignment};
 
 use crate::engine::Engine;
 use crate::interface::Interface;
-use crate::ledger::{Block, Commit, Content, Ledger, Outline, Reference};
+use crate::ledger::{Block, Commit, Content, Ledger, Life, Outline, Reference};
 use crate::zone::{Zone, padded};
 
 #[derive(Default)]
@@ -140,9 +140,15 @@ impl Linker<'_> {
             if self.ledger.has_loop && image.step.is_none() {
                 return Err(format!("the main loop that is running is gone; {RESTART}").into());
             }
-            pieces = image.pieces.iter().filter(|piece| self.is_stale(piece)).cloned().collect();
+            let revised = self.ledger.matched.take().filter(|_| !self.starts()).and_then(|old| image.revisions(&old));
+            let keeps_state = revised.is_some() && self.ledger.variables.values().all(|it| it.life != Life::Removed);
+            pieces = revised.unwrap_or_else(|| image.pieces.clone());
+            pieces.retain(|piece| self.is_stale(piece));
             self.plan.fragments = pieces.iter().map(|piece| piece.code.id.name.clone()).collect();
-            routine.extend(self.update_variables(!pieces.is_empty())?);
+            self.plan.commit.is_reversible = matches!(self.goal, Goal::Patch { may_roll_back: true, .. });
+            if !keeps_state {
+                routine = self.update_variables(!pieces.is_empty())?;
+            }
             self.plan.commit.outline = self.outline();
             if pieces.is_empty() && self.plan.commit.variables.is_empty() && routine.is_empty() && !self.starts() {
                 return Ok(());

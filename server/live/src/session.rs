@@ -338,6 +338,7 @@ impl Session {
             let mut plan = self.plan(&image, Goal::Start { settings }).map_err(|refusal| anyhow!(refusal.reason))?;
             (self.ledger.has_loop, self.device.output) = (image.step.is_some(), self.ledger.layout.output.clone());
             if self.transact(&mut plan, Duration::ZERO)? == Fate::Committed {
+                self.ledger.matched = Some(image.clone());
                 (self.state, self.image, self.pulse) = (State::SettingUp, Some(image), Pulse::new(0));
                 // The new state holds nothing of a program that was in flash.
                 if self.ledger.flashed.is_some() {

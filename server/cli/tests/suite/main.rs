@@ -1,5 +1,6 @@
 //! The tests that use the whole product. They are one program, since each would take seconds to link.
 
+mod amending;
 mod boards;
 mod clients;
 mod commands;

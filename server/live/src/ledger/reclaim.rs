@@ -62,8 +62,10 @@ impl Ledger {
         }
         let dead = self.blocks.keys().copied().filter(|&address| !reached.contains(&Reference::Block(address)));
         let has_freed = Vec::from_iter(dead).into_iter().fold(false, |_, address| self.free(address).is_some());
-        let dead = self.slots.extract_if(|_, slot| !reached.contains(&Reference::Slot(slot.index)));
-        self.free_slots.extend(dead.map(|(_, slot)| slot.index).filter(|&index| index >= self.layout.reserved_slots));
+        for (_, slot) in self.slots.extract_if(|_, slot| !reached.contains(&Reference::Slot(slot.index))) {
+            self.free_slots.extend((slot.index >= self.layout.reserved_slots).then_some(slot.index));
+            self.matched = None;
+        }
         has_freed
     }
 

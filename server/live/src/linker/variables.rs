@@ -10,7 +10,7 @@ use autolive_vm::control::Control;
 use autolive_vm::record::{self, Move};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Goal, Linker, RESTART, Refusal, synthetic};
+use super::{Linker, RESTART, Refusal, synthetic};
 use crate::ledger::{Content, Life, Placed, Reference};
 use crate::migration::routine::{Backup, PROGRESS, Release, SCRATCH_SIZE, Source, Step};
 use crate::migration::{Migration, fates};
@@ -57,7 +57,7 @@ impl<'a> Linker<'a> {
             true => self.ledger.holders().map(|(id, _, holder, mark)| (id.clone(), holder.clone(), mark)).collect(),
             false => Vec::new(),
         };
-        self.plan.commit.is_reversible = matches!(self.goal, Goal::Patch { may_roll_back: true, .. });
+
         if !has_departures
             && holders.is_empty()
             && arrivals.iter().all(|arrival| matches!(arrival.origin, Origin::Itself))

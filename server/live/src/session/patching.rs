@@ -102,7 +102,7 @@ impl Session {
         };
         let edits_setup = self.ledger.outline.setup != image.setup;
         if plan.writes.is_empty() {
-            self.ledger.outline = plan.commit.outline;
+            (self.ledger.outline, self.ledger.matched) = (plan.commit.outline, Some(image));
             self.happenings.push(Happening::Patch(Patch::Unchanged));
             self.tell_of_setup(edits_setup);
             return Ok(Ok(()));
@@ -202,6 +202,7 @@ impl Session {
         }
         let applied = Patch::Applied { generation, fragments, migrated, bytes, round_trips, linked: wait.start };
         self.happenings.push(Happening::Patch(applied));
+        self.ledger.matched = Some(pending.image);
         self.tell_of_setup(pending.edits_setup);
         reinitialised.iter().for_each(|name| self.notice(format!("`{name}` starts again from its new initialiser")));
         if !losses.is_empty() {
