@@ -3,13 +3,15 @@
 //! It works from the top down, over callees into which nothing has been inlined, so no fragment waits on another's
 //! result and recursion needs no special care.
 
-use autolive_vm::bytecode::{Area, Block, BlockId, Callee, Edge, Exit, Inst, Op, Site, Value};
+use autolive_vm::bytecode::{Area, Block, BlockId, Callee, Edge, Exit, Function, Inst, Op, Site, Value};
 
 use crate::fragment::{Draft, Fragment, Key, Origin, Symbol};
 
 /// A callee with a large frame would keep it for the whole life of its caller.
 const MAX_FRAME: u32 = 256;
 const MAX_DEPTH: u32 = 6;
+/// In instructions. A larger callee is worth its time in the compiler only where it is called again and again.
+const SMALL: usize = 32;
 
 /// `callee` gives the fragments that may be inlined, each with the size up to which it is worth it, and `allowance` is
 /// how much the caller may grow. Sizes count instructions. The result is `None` if nothing was inlined.
@@ -24,6 +26,7 @@ pub fn inline<'a, K: Key + 'a>(
     for _ in 0..2 {
         let before = budget;
         let mut depths = vec![0; draft.function.blocks.len()];
+        let mut repeats = repeated_blocks(&draft);
         let mut index = 0;
         while let Some(block) = draft.function.blocks.get(index) {
             let worth_inlining = |inst: &Inst| {
@@ -31,7 +34,9 @@ pub fn inline<'a, K: Key + 'a>(
                 let Symbol::Code(key) = draft.symbols.get(symbol) else { return None };
                 let (found, limit) =
                     callee(key).filter(|(found, _)| found.code.areas.iter().all(|&size| size <= MAX_FRAME))?;
-                Some((found, size(found))).filter(|&(_, size)| size <= limit.min(budget))
+                Some((found, size(found))).filter(|&(_, size)| {
+                    size <= limit.min(budget) && (size <= SMALL || repeats[index] || limit == usize::MAX)
+                })
             };
             // From the back, so that each split moves only what lies after it.
             let cold = matches!(block.exit, Exit::Trap(_)) || depths[index] == MAX_DEPTH;
@@ -43,6 +48,9 @@ pub fn inline<'a, K: Key + 'a>(
             budget -= size;
             splice(&mut draft, index, at, found);
             depths.push(MAX_DEPTH);
+            repeats.push(repeats[index]);
+            repeats
+                .extend(blocks_in_loops(&found.code).into_iter().map(|own| own || repeats[index]).collect::<Vec<_>>());
             depths.resize(draft.function.blocks.len(), depths[index] + 1);
         }
         if budget == before {
@@ -55,6 +63,25 @@ pub fn inline<'a, K: Key + 'a>(
         }
     }
     (budget != allowance).then(|| draft.finish())
+}
+
+/// Those that may run many times in one call of the function, or in the calls that it makes of itself.
+fn repeated_blocks<K: Key>(draft: &Draft<K>) -> Vec<bool> {
+    let own = draft.origins.first().map(|origin| &origin.owner);
+    let calls_itself = draft.function.insts().any(|inst| {
+        matches!(inst.op, Op::Call(Callee::Direct(symbol), ..) if matches!(draft.symbols.get(symbol), Symbol::Code(key) if Some(key) == own))
+    });
+    if calls_itself { vec![true; draft.function.blocks.len()] } else { blocks_in_loops(&draft.function) }
+}
+
+/// It takes all between the ends of a back edge to be in the loop.
+fn blocks_in_loops(function: &Function) -> Vec<bool> {
+    let (mut found, mut earliest) = (vec![false; function.blocks.len()], usize::MAX);
+    for (index, block) in function.blocks.iter().enumerate().rev() {
+        earliest = block.exit.edges().iter().map(|edge| edge.to.index()).fold(earliest, usize::min);
+        found[index] = earliest <= index;
+    }
+    found
 }
 
 fn has_indirect_call<K>(draft: &Draft<K>) -> bool {

@@ -111,10 +111,13 @@ impl Machine {
         }
         let jit = (engine == Engine::Native).then(|| Jit::new(memory, loaded.len() as u32, ATTENTION)).transpose()?;
         if let Some(jit) = &jit {
-            let jobs = artifact.fragments.iter().zip(&all_links).zip(&loaded);
-            let jobs =
-                jobs.map(|(((_, fragment), links), &(stand_in, _))| Job { function: &fragment.code, links, stand_in });
-            jit.install(&Vec::from_iter(jobs))?;
+            let jobs = artifact.fragments.iter().zip(all_links).zip(&loaded);
+            let jobs = jobs.map(|(((_, fragment), links), &(stand_in, _))| Job {
+                function: fragment.code.clone(),
+                links,
+                stand_in,
+            });
+            jit.install(jobs.collect())?;
             (0..).zip(&loaded).for_each(|(slot, &(stand_in, _))| jit.bind(slot, stand_in));
         }
         Ok(Machine { jit, loaded, buffers: Buffers::new(STACK.end..size), alarm })

@@ -3,53 +3,50 @@
 //! The loader deals in addresses within the program's memory, so each function has a stand-in there, with one byte
 //! for each of its sites. Slots and reports hold those addresses, as they would hold code's on a board.
 
+mod compiler;
 mod runtime;
+mod store;
 mod translate;
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
 
 use autolive_vm::bytecode::{Compiled, Mark, Site, Verified};
 use autolive_vm::interp::Environment;
 use autolive_vm::loader::Unwound;
 use autolive_vm::memory::Memory;
-use cranelift_codegen::isa::OwnedTargetIsa;
-use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{Context, ir};
-use memmap2::{Mmap, MmapMut};
-use runtime::Shared;
+use compiler::{Compiler, Effort};
+use cranelift_codegen::Context;
+use store::Store;
 
 /// The bytes of the host's stack that are enough for any program which does not run away.
 pub const STACK: usize = 64 << 20;
 
 /// In instructions. The time that good register allocation takes grows faster than the function does.
 const VERY_LARGE: usize = 8000;
+/// The instructions of one installation that get their best code at once: some tenths of a second's work.
+const WORTH_WAITING_FOR: usize = 30_000;
+/// The functions that share a mapping when they are compiled again.
+const BATCH: usize = 32;
 
 pub struct Jit {
-    isa: OwnedTargetIsa,
-    /// For very large functions.
-    quick_isa: OwnedTargetIsa,
-    /// Generated code holds its address.
-    shared: Box<Shared>,
-    /// Calls generated code as a C function would be called.
-    trampoline: Mmap,
-    poller: Mmap,
-    functions: Mutex<Functions>,
+    inner: Arc<Inner>,
+    /// The threads that replace quick code.
+    improvers: Mutex<Vec<JoinHandle<()>>>,
 }
 
-#[derive(Default)]
-struct Functions {
-    /// By stand-in. Functions that were compiled together share a mapping, which goes with the last of them.
-    code: HashMap<u32, (usize, Arc<Mmap>)>,
-    /// By the start of the code: its end, and its stand-in.
-    owners: BTreeMap<usize, (usize, u32)>,
+struct Inner {
+    compiler: Compiler,
+    store: Store,
+    is_dropped: AtomicBool,
 }
 
-pub struct Job<'a> {
-    pub function: &'a Verified,
+#[derive(Clone)]
+pub struct Job {
+    pub function: Arc<Verified>,
     /// The address or slot of each symbol.
-    pub links: &'a [u32],
+    pub links: Vec<u32>,
     pub stand_in: u32,
 }
 
@@ -62,31 +59,41 @@ pub fn stand_in(sites: usize) -> Compiled {
 impl Jit {
     /// `attention` is the address of the word that loops poll.
     pub fn new(memory: Memory, slots: u32, attention: u32) -> Result<Jit, String> {
-        let (isa, quick_isa) = (host_isa("speed", "backtracking")?, host_isa("none", "single_pass")?);
-        let shared = Box::new(Shared::new(memory, slots, attention));
-        let load = |function| Ok::<_, String>(map(&[compile(&isa, &mut Context::new(), function)?])?.0);
-        let (trampoline, poller) =
-            (load(translate::trampoline(&*isa, memory))?, load(translate::poller(&*isa, &shared))?);
-        Ok(Jit { trampoline, poller, isa, quick_isa, shared, functions: Mutex::default() })
+        let (compiler, (store, is_dropped)) = (Compiler::new(memory, slots, attention)?, Default::default());
+        Ok(Jit { inner: Arc::new(Inner { compiler, store, is_dropped }), improvers: Mutex::default() })
     }
 
-    fn functions(&self) -> MutexGuard<'_, Functions> {
-        self.functions.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Compiles the functions, on all cores if there are many. In a large program only the first get their best code at
+    /// once. The rest start with quick code, and a thread then replaces that for the calls to come.
+    pub fn install(&self, jobs: Vec<Job>) -> Result<(), String> {
+        let (mut total, mut is_provisional) = (0, Vec::new());
+        let effort = |job: &Job| {
+            let size = job.function.insts().count();
+            total += if size > VERY_LARGE { 0 } else { size };
+            is_provisional.push(size <= VERY_LARGE && total > WORTH_WAITING_FOR);
+            if size > VERY_LARGE || total > WORTH_WAITING_FOR { Effort::Quick } else { Effort::Thorough }
+        };
+        let code = self.compile_all(&jobs, &Vec::from_iter(jobs.iter().map(effort)))?;
+        let batch = self.inner.store.add(jobs.iter().map(|job| job.stand_in), &code)?;
+        let provisional = Vec::from_iter(jobs.into_iter().zip(is_provisional).filter(|it| it.1).map(|it| it.0));
+        if !provisional.is_empty() {
+            let (inner, mut improvers) =
+                (self.inner.clone(), self.improvers.lock().unwrap_or_else(PoisonError::into_inner));
+            improvers.retain(|improver| !improver.is_finished());
+            improvers.push(std::thread::spawn(move || _ = inner.improve(&provisional, batch)));
+        }
+        Ok(())
     }
 
-    /// Compiles the functions, on all cores if there are many.
-    pub fn install(&self, jobs: &[Job]) -> Result<(), String> {
+    fn compile_all(&self, jobs: &[Job], efforts: &[Effort]) -> Result<Vec<Vec<u8>>, String> {
         let next = AtomicUsize::new(0);
         let work = || {
             let mut context = Context::new();
             let claimed =
                 std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&index| index < jobs.len());
-            let compile_job = |index: usize| {
-                let isa = if jobs[index].function.insts().count() > VERY_LARGE { &self.quick_isa } else { &self.isa };
-                let function = translate::function(&**isa, &self.shared, self.poller.as_ptr(), &jobs[index]);
-                Ok((index, compile(isa, &mut context, function)?))
-            };
-            claimed.map(compile_job).collect::<Result<Vec<_>, String>>()
+            let compile =
+                |index: usize| Ok((index, self.inner.compiler.compile(&mut context, &jobs[index], efforts[index])?));
+            claimed.map(compile).collect::<Result<Vec<_>, String>>()
         };
         let threads = if jobs.len() < 4 { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
         let batches = std::thread::scope(|scope| {
@@ -97,15 +104,9 @@ impl Jit {
                 .map(|helper| helper.join().unwrap_or_else(|cause| std::panic::resume_unwind(cause)));
             joined.chain([own]).collect::<Result<Vec<_>, String>>()
         })?;
-        let (indices, code): (Vec<_>, Vec<_>) = batches.into_iter().flatten().unzip();
-        let (mapping, offsets) = map(&code)?;
-        let (mapping, mut functions) = (Arc::new(mapping), self.functions());
-        for ((index, code), offset) in indices.into_iter().zip(code).zip(offsets) {
-            let (start, stand_in) = (mapping.as_ptr().addr() + offset, jobs[index].stand_in);
-            functions.code.insert(stand_in, (start, mapping.clone()));
-            functions.owners.insert(start, (start + code.len(), stand_in));
-        }
-        Ok(())
+        let mut all = Vec::from_iter(batches.into_iter().flatten());
+        all.sort_by_key(|&(index, _)| index);
+        Ok(all.into_iter().map(|(_, code)| code).collect())
     }
 
     /// Frees the function's code.
@@ -113,15 +114,11 @@ impl Jit {
     /// # Safety
     /// No frame of it is live, and no slot that can still be called is bound to it.
     pub unsafe fn retire(&self, stand_in: u32) {
-        let mut functions = self.functions();
-        if let Some((start, _)) = functions.code.remove(&stand_in) {
-            functions.owners.remove(&start);
-        }
+        self.inner.store.remove(stand_in);
     }
 
     pub fn bind(&self, slot: u32, stand_in: u32) {
-        let start = self.functions().code.get(&stand_in).map_or(0, |(start, _)| *start);
-        self.shared.table.get(slot as usize).inspect(|entry| entry.store(start, Ordering::Release));
+        self.inner.store.bind(&self.inner.compiler.shared.table, slot, stand_in);
     }
 
     /// Runs a function that takes nothing and gives an `I32`, on up to `depth` bytes of the host's stack. A service may
@@ -137,55 +134,37 @@ impl Jit {
         stack: std::ops::Range<u32>,
         depth: usize,
     ) -> Result<u32, Unwound> {
-        let start = self.functions().code.get(&stand_in).ok_or(Unwound)?.0;
-        let owner = |address: usize| {
-            let functions = self.functions();
-            functions
-                .owners
-                .range(..=address)
-                .next_back()
-                .filter(|(_, (end, _))| address <= *end)
-                .map(|(_, (_, stand_in))| *stand_in)
-        };
+        let Inner { compiler, store, .. } = &*self.inner;
+        let (start, owner) = (store.start(stand_in).ok_or(Unwound)?, |address| store.owner(address));
         // SAFETY: the mapping holds the code of `translate::trampoline`, which has this signature.
-        let trampoline: extern "C" fn(usize) -> u64 = unsafe { std::mem::transmute(self.trampoline.as_ptr()) };
-        let packed = self.shared.enter(world, &owner, stack, depth, || trampoline(start));
+        let trampoline: extern "C" fn(usize) -> u64 = unsafe { std::mem::transmute(compiler.trampoline.as_ptr()) };
+        let packed = compiler.shared.enter(world, &owner, stack, depth, || trampoline(start));
         if packed >> 32 == 0 { Ok(packed as u32) } else { Err(Unwound) }
     }
 }
 
-fn host_isa(optimisation: &str, allocator: &str) -> Result<OwnedTargetIsa, String> {
-    let mut flags = settings::builder();
-    let verify = if cfg!(debug_assertions) { "true" } else { "false" };
-    let options = [
-        ("opt_level", optimisation),
-        ("regalloc_algorithm", allocator),
-        ("enable_pinned_reg", "true"),
-        ("preserve_frame_pointers", "true"),
-        ("enable_verifier", verify),
-        ("unwind_info", "false"),
-    ];
-    options.iter().try_for_each(|(name, value)| flags.set(name, value)).map_err(|error| error.to_string())?;
-    cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
+impl Drop for Jit {
+    fn drop(&mut self) {
+        self.inner.is_dropped.store(true, Ordering::Relaxed);
+        let improvers = self.improvers.get_mut().unwrap_or_else(PoisonError::into_inner);
+        improvers.drain(..).for_each(|improver| _ = improver.join());
+    }
 }
 
-fn compile(isa: &OwnedTargetIsa, context: &mut Context, function: ir::Function) -> Result<Vec<u8>, String> {
-    context.clear();
-    context.func = function;
-    let compiled = context.compile(&**isa, &mut Default::default()).map_err(|error| format!("{:?}", error.inner))?;
-    assert!(compiled.buffer.relocs().is_empty(), "all that generated code calls, it calls by address");
-    Ok(compiled.code_buffer().to_vec())
-}
-
-/// Gives executable memory that holds each piece of code, and the offset of each.
-fn map(pieces: &[Vec<u8>]) -> Result<(Mmap, Vec<usize>), String> {
-    let mut end = 0;
-    let advance = |code: &Vec<u8>| {
-        let next = (end + code.len() + 1).next_multiple_of(32);
-        std::mem::replace(&mut end, next)
-    };
-    let offsets: Vec<_> = pieces.iter().map(advance).collect();
-    let mut mapping = MmapMut::map_anon(end.max(1)).map_err(|error| error.to_string())?;
-    pieces.iter().zip(&offsets).for_each(|(code, &offset)| mapping[offset..][..code.len()].copy_from_slice(code));
-    Ok((mapping.make_exec().map_err(|error| format!("cannot make memory executable: {error}"))?, offsets))
+impl Inner {
+    /// Should it fail, the quick code runs on.
+    fn improve(&self, jobs: &[Job], batch: store::Batch) -> Option<()> {
+        let mut context = Context::new();
+        for jobs in jobs.chunks(BATCH) {
+            let wanted = Vec::from_iter(jobs.iter().filter(|job| self.store.has(job.stand_in, batch)));
+            let compile = |job: &&Job| {
+                let is_wanted = !self.is_dropped.load(Ordering::Relaxed);
+                is_wanted.then(|| self.compiler.compile(&mut context, job, Effort::Thorough).ok())?
+            };
+            let code: Vec<_> = wanted.iter().map(compile).collect::<Option<_>>()?;
+            let stand_ins = wanted.iter().map(|job| job.stand_in);
+            self.store.replace(&self.compiler.shared.table, batch, stand_ins, &code).ok()?;
+        }
+        Some(())
+    }
 }

@@ -79,7 +79,7 @@ fn poller_signature() -> Signature {
 }
 
 pub(crate) fn function(isa: &dyn TargetIsa, shared: &Shared, poller: *const u8, job: &Job) -> ir::Function {
-    let source = job.function;
+    let source = &*job.function;
     let params = source.params().iter().map(|&param| native(source.type_of(param)));
     let own = signature(CallConv::Tail, params, source.result.map(native).into_iter().chain([I8]));
     let mut function = ir::Function::with_name_signature(Default::default(), own);
@@ -130,7 +130,7 @@ struct Translator<'a> {
     host: CallConv,
     shared: &'a Shared,
     poller: *const u8,
-    job: &'a Job<'a>,
+    job: &'a Job,
     values: Vec<Value>,
     blocks: Vec<Block>,
     base: Value,
@@ -190,7 +190,7 @@ impl Translator<'_> {
     }
 
     fn prologue(&mut self) {
-        let (source, overflow) = (self.job.function, Failure::Trap(Cause::StackOverflow, None));
+        let (source, overflow) = (&*self.job.function, Failure::Trap(Cause::StackOverflow, None));
         if source.insts().any(|inst| matches!(inst.op, Op::Call(Callee::Direct(_) | Callee::Indirect(_), ..))) {
             let (pointer, limit) = (self.at.ins().get_stack_pointer(I64), self.read(I64, &self.shared.stack_limit));
             let is_below = self.at.ins().icmp(IntCC::UnsignedLessThan, pointer, limit);
@@ -278,7 +278,7 @@ impl Translator<'_> {
     }
 
     fn inst(&mut self, op: &Op, result: Option<Type>) -> Option<Value> {
-        let (source, ty) = (self.job.function, result.unwrap_or(Type::I32));
+        let (source, ty) = (&*self.job.function, result.unwrap_or(Type::I32));
         Some(match *op {
             Op::Const(bits) => self.constant(ty, bits),
             Op::Symbol(symbol) => self.word(self.job.links[symbol.index()]),

@@ -119,11 +119,11 @@ impl Linker<'_> {
         }
         if let Engine::Host(jit) = self.engine {
             let jobs = all.iter().zip(&code_writes).map(|(linked, &(stand_in, _))| autolive_jit::Job {
-                function: &linked.piece.code.bytecode,
-                links: &linked.links,
+                function: linked.piece.code.bytecode.clone(),
+                links: linked.links.clone(),
                 stand_in,
             });
-            jit.install(&Vec::from_iter(jobs))?;
+            jit.install(jobs.collect())?;
         }
         merge(&mut code_writes);
         if code_writes.is_empty() {
