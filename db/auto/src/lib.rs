@@ -51,3 +51,14 @@ fn settled<V: Clone>(cycle: &salsa::Cycle, last: &V, new: V) -> V {
 fn settle<V: Clone, K>(_: &dyn autolive_base::Db, cycle: &salsa::Cycle, last: &V, new: V, _: K) -> V {
     settled(cycle, last, new)
 }
+
+/// Without spare room, which in the most common lists would be a tenth of all memory. An allocator may keep the room
+/// of a block that only shrinks.
+fn fitted<T>(mut items: Vec<T>) -> Vec<T> {
+    if items.len() == items.capacity() {
+        return items;
+    }
+    let mut exact = Vec::with_capacity(items.len());
+    exact.append(&mut items);
+    exact
+}

@@ -246,7 +246,15 @@ fn execute(command: Command) -> Result<bool> {
             terminal::print(known.explanation()).map(|()| true)
         }
         Command::Dump { view, source } => dump::dump(&Project::open(&source.path)?, view),
-        Command::Lsp { .. } => Ok(autolive_lsp::serve().map(|()| true)?),
+        Command::Lsp { .. } => {
+            // Huge pages speed up a short run, but would add a sixth to the memory of a server that stays.
+            #[cfg(target_os = "linux")]
+            // SAFETY: it only sets a flag of this process.
+            unsafe {
+                libc::prctl(libc::PR_SET_THP_DISABLE, 1usize, 0usize, 0usize, 0usize)
+            };
+            Ok(autolive_lsp::serve().map(|()| true)?)
+        }
     }
 }
 

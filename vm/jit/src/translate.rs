@@ -487,7 +487,11 @@ impl Translator<'_> {
         use Binary::*;
         if op.is_comparison() {
             let position = op as usize - Eq as usize;
-            let holds = if ty.is_float() {
+            let holds = if let Some(number) = self.tested_for_finiteness(op, a, b) {
+                // This needs no constants, which would be built afresh at each use.
+                let zero_or_nan = self.at.ins().fsub(number, number);
+                self.at.ins().fcmp(FloatCC::Ordered, zero_or_nan, zero_or_nan)
+            } else if ty.is_float() {
                 use FloatCC::*;
                 self.at.ins().fcmp(
                     [Equal, NotEqual, LessThan, LessThanOrEqual, GreaterThan, GreaterThanOrEqual][position],
@@ -532,6 +536,21 @@ impl Translator<'_> {
         }
     }
 
+    fn definition(&self, value: Value) -> Option<ir::InstructionData> {
+        self.at.func.dfg.value_def(value).inst().map(|inst| self.at.func.dfg.insts[inst])
+    }
+
+    /// The double whose magnitude the comparison finds to be below infinity.
+    fn tested_for_finiteness(&self, op: Binary, a: Value, b: Value) -> Option<Value> {
+        use ir::InstructionData::{Unary, UnaryIeee64};
+        match (op, self.definition(a)?, self.definition(b)?) {
+            (Binary::Lt, Unary { opcode: ir::Opcode::Fabs, arg }, UnaryIeee64 { imm, .. }) => {
+                (imm.bits() == f64::INFINITY.to_bits()).then_some(arg)
+            }
+            _ => None,
+        }
+    }
+
     /// The processor traps on the divisors 0 and -1, so those go the long way.
     fn divide(&mut self, op: Binary, ty: Type, a: Value, b: Value) -> Value {
         let divide = |this: &mut Self| match op {
@@ -540,8 +559,8 @@ impl Translator<'_> {
             Binary::DivU => this.at.ins().udiv(a, b),
             _ => this.at.ins().urem(a, b),
         };
-        let definition = self.at.func.dfg.value_def(b).inst().map(|inst| self.at.func.dfg.insts[inst]);
-        if matches!(definition, Some(ir::InstructionData::UnaryImm { imm, .. }) if (imm.bits() as u64).wrapping_add(1) & ty.mask() > 1)
+
+        if matches!(self.definition(b), Some(ir::InstructionData::UnaryImm { imm, .. }) if (imm.bits() as u64).wrapping_add(1) & ty.mask() > 1)
         {
             return divide(self);
         }

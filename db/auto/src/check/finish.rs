@@ -7,6 +7,7 @@ use super::infer::{Hints, map_args};
 use super::{Checker, Subject};
 use crate::body::{Body, Id, Op};
 use crate::decl::DeclKind;
+use crate::fitted;
 use crate::hir::NodeId;
 use crate::layout::{Flaw, MAX_SIZE, Property};
 use crate::methods::{forwarders, specs};
@@ -96,8 +97,8 @@ impl<'db> Checker<'db> {
         }
         self.body.broken |= self.decl.hir(db).broken;
         self.body.broken |= self.body.nodes.iter().any(|node| node.op == Op::Error || node.ty.has_error(db));
-        self.body.nodes.shrink_to_fit();
-        self.body
+        let Body { nodes, locals, routines, .. } = self.body;
+        Body { nodes: fitted(nodes), locals: fitted(locals), routines: fitted(routines), ..self.body }
     }
 
     fn check_requirements(&mut self) {

@@ -2,9 +2,10 @@
 
 use autolive_syntax::auto::{Element, Kind, Node, literal};
 
-use super::items::{Lowerer, fitted, identifiers, tuple_name};
+use super::items::{Lowerer, identifiers, tuple_name};
 use super::*;
 use crate::decl::DeclKind;
+use crate::fitted;
 
 impl<'db> Lowerer<'db> {
     pub(super) fn statements(&mut self, block: Node<'db>) -> Vec<Expr> {

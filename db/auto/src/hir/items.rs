@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::*;
 use crate::decl::{Decl, DeclKind, Lowered, Member, source_text};
+use crate::fitted;
 
 pub(super) struct Lowerer<'db> {
     db: &'db dyn Db,
@@ -72,17 +73,6 @@ pub(crate) fn lower<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Lowered<'db> {
         grown,
     };
     Lowered { hir: Arc::new(Hashed::new(hir)), members, ranges: fitted(ranges), member_ranges }
-}
-
-/// Without spare room, which in the most common lists would be a tenth of all memory. An allocator may keep the room
-/// of a block that only shrinks.
-pub(super) fn fitted<T>(mut items: Vec<T>) -> Vec<T> {
-    if items.len() == items.capacity() {
-        return items;
-    }
-    let mut exact = Vec::with_capacity(items.len());
-    exact.append(&mut items);
-    exact
 }
 
 impl<'db> Lowerer<'db> {

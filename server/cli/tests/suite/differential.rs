@@ -45,6 +45,25 @@ fn cranelift_agrees() {
     compare("sim", EngineChoice::Native, &[Build::Plain, Build::Fast]);
 }
 
+/// The padding comes first, so the program starts with quick code, which is replaced while it runs.
+#[test]
+fn cranelift_agrees_in_a_large_program() {
+    let steps = "x = x * x + 7 ^ x >> 3\n".repeat(300);
+    let pads =
+        (0..20).map(|n| format!("fn pad{n}(first int) int {{\nvar x = first + {n}\n{steps}x }}\nprint(pad{n}(1))\n"));
+    let padding = String::from_iter(pads);
+    let trap =
+        "fn inner(n int) int { 7 / n }\nfn outer(n int) int {\nsleep_ms(1)\ninner(n) }\nfor n in -300..1 { outer(n) }";
+    deep(|| {
+        for text in seeds().step_by(12).map(program).chain([trap.to_owned()]) {
+            let image = image(&database(&format!("{padding}{text}")), Build::Plain);
+            let [native, interpreted] = [EngineChoice::Native, EngineChoice::Interpreter]
+                .map(|engine| with_session(&options("sim", engine), |session| transcript(session, &image)));
+            assert_eq!(native, interpreted);
+        }
+    });
+}
+
 #[test]
 fn thumb_agrees() {
     if support::has_qemu() {
