@@ -112,6 +112,12 @@ pub fn main_loop<'db>(db: &'db dyn Db) -> Option<Instance<'db>> {
     Split::of(body(db, owner)).filter(|_| !is_recursive).map(|_| owner)
 }
 
+/// For most code it need not ask about the whole program.
+pub(crate) fn has_main_loop<'db>(db: &'db dyn Db, owner: Instance<'db>) -> bool {
+    let decl = owner.decl(db);
+    (decl.kind(db) == DeclKind::Module || decl.name(db) == "main") && main_loop(db) == Some(owner)
+}
+
 /// A body's own statements, around the last loop among them that has no condition.
 pub(crate) struct Split {
     pub setup: Vec<Id>,
@@ -143,8 +149,7 @@ impl Split {
 
 /// The locals above the main loop, if this is the code that has it, each with its initialiser.
 pub(crate) fn kept_locals<'db>(db: &'db dyn Db, owner: Instance<'db>) -> Vec<(LocalId, Variable<'db>, Id)> {
-    let decl = owner.decl(db);
-    if decl.kind(db) != DeclKind::Module && decl.name(db) != "main" || main_loop(db) != Some(owner) {
+    if !has_main_loop(db, owner) {
         return Vec::new();
     }
     let (body, mut ordinals) = (body(db, owner), FxHashMap::default());
@@ -282,7 +287,7 @@ pub fn setup_hash(db: &dyn Db) -> Hash {
 }
 
 #[salsa::tracked(returns(copy))]
-fn own_setup_hash<'db>(db: &'db dyn Db, owner: Instance<'db>) -> Option<Hash> {
+pub(crate) fn own_setup_hash<'db>(db: &'db dyn Db, owner: Instance<'db>) -> Option<Hash> {
     let Some(Expr { kind: ExprKind::Block(statements), .. }) = &owner.decl(db).hir(db).body else { return None };
     let has_loop = main_loop(db) == Some(owner);
     if !has_loop && owner.decl(db).kind(db) != DeclKind::Module {

@@ -13,7 +13,9 @@ use crate::check::body;
 use crate::decl::{Decl, DeclKind, syntax_errors};
 use crate::diagnostics::{declarations, has_errors};
 use crate::items::{declared_result, inferred_result, own_instance};
-use crate::unit::{Part, Unit};
+use crate::program::{has_main_loop, kept_locals, own_setup_hash};
+use crate::ty::Instance;
+use crate::unit::{Part, Unit, Variable};
 
 /// Those of a file's declarations at one time. They mean nothing to another database.
 #[derive(PartialEq, Eq)]
@@ -31,10 +33,9 @@ pub(crate) fn expose<'db>(db: &'db dyn Db, decl: Decl<'db>) {
     }
 }
 
-/// Whether its seal leaves its body out. That of `main` holds variables, and that of a generic is its interface.
+/// Whether its seal leaves its body out. That of a generic is its interface.
 fn hides_body<'db>(db: &'db dyn Db, decl: Decl<'db>) -> bool {
     decl.kind(db) == DeclKind::Function
-        && decl.name(db) != "main"
         && !own_instance(db, decl).has_error(db)
         && decl.members(db).iter().all(|member| member.decl.kind(db) == DeclKind::Default)
 }
@@ -46,21 +47,38 @@ fn seal<'db>(db: &'db dyn Db, decl: Decl<'db>) -> Hash {
     }
     let own = own_instance(db, decl);
     let inferred = declared_result(db, own).is_none().then(|| inferred_result(db, own));
-    Hash::of(&(members, &hir.shape, &hir.grown, inferred, behaviour(db, own), body(db, own).has_errors()))
+    let describe = |variable: Variable<'db>| {
+        let initialiser = variable.initialiser(db).map(|it| (it.written, it.constants));
+        (variable.ty(db), initialiser, variable)
+    };
+    let state = has_main_loop(db, own).then(|| (own_setup_hash(db, own), Vec::from_iter(kept(db, own).map(describe))));
+    Hash::of(&(members, &hir.shape, &hir.grown, inferred, behaviour(db, own), body(db, own).has_errors(), state))
+}
+
+fn kept<'db>(db: &'db dyn Db, function: Instance<'db>) -> impl Iterator<Item = Variable<'db>> {
+    kept_locals(db, function).into_iter().map(|(_, variable, _)| variable)
+}
+
+/// All that is made from the function's body, apart from its closures.
+fn parts<'db>(db: &'db dyn Db, function: Instance<'db>) -> impl Iterator<Item = Part<'db>> {
+    let split = has_main_loop(db, function).then_some([Part::Setup(function), Part::Step(function)]);
+    [Part::Function(function)]
+        .into_iter()
+        .chain(split.into_iter().flatten())
+        .chain(kept(db, function).map(Part::Initialise))
 }
 
 impl Seals {
     /// Takes the declarations in which the file's text has changed since. If those have no errors and their seals hold,
-    /// it gives the functions among them whose code may differ.
+    /// it gives the code that may differ.
     pub fn confine<'db>(&self, db: &'db dyn Db, file: File, edited: &[Decl<'db>]) -> Option<Vec<Unit<'db>>> {
         let holds = |&decl: &Decl<'db>| self.0.get(&decl.as_id()) == Some(&seal(db, decl)) && !has_errors(db, decl);
         if !syntax_errors(db, file).is_empty() || !edited.iter().all(holds) {
             return None;
         }
-        let own_code = |&decl: &Decl<'db>| {
-            let is_exposed = db.exposed().contains(&decl.as_id());
-            (!is_exposed).then(|| Unit::new(db, Part::Function(own_instance(db, decl))))
-        };
-        edited.iter().filter(|&&decl| hides_body(db, decl)).map(own_code).collect()
+        let functions = Vec::from_iter(edited.iter().copied().filter(|&decl| hides_body(db, decl)));
+        let is_exposed = functions.iter().any(|decl| db.exposed().contains(&decl.as_id()));
+        let parts = functions.into_iter().flat_map(|decl| parts(db, own_instance(db, decl)));
+        (!is_exposed).then(|| parts.map(|part| Unit::new(db, part)).collect())
     }
 }

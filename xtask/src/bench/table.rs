@@ -61,6 +61,7 @@ impl Row {
         self.ratio.map(|ratio| match self.target {
             Some(Target::TimesFaster(_)) if ratio <= 1.0 => format!("{}× faster", rounded(1.0 / ratio)),
             Some(Target::TimesFaster(_)) => format!("{}× slower", rounded(ratio)),
+            None if ratio < 0.5 => format!("{}× faster", rounded(1.0 / ratio)),
             Some(Target::AtMost(_)) | None => format!("{}×", rounded(ratio)),
         })
     }
@@ -87,7 +88,6 @@ pub(super) fn grouped(number: usize) -> String {
 /// To about three digits.
 fn rounded(number: f64) -> String {
     match number {
-        ..0.1 => format!("{number:.4}"),
         ..10.0 => format!("{number:.2}"),
         ..100.0 => format!("{number:.1}"),
         _ => grouped(number.round() as usize),

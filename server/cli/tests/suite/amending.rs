@@ -7,7 +7,7 @@ use autolive_image::{Basis, Build};
 use fastrand::Rng;
 
 use crate::incremental::mutate;
-use crate::language::samples;
+use crate::language::finite_samples;
 use crate::support::{MAIN, database, deep};
 
 /// Tells whether the edit could be taken by amending.
@@ -45,7 +45,12 @@ type Child is Base {
 }
 fn main() {
     var child = Child { n: 21 }
-    loop { print(SIZE, plain(1), inferred(), lent([1, 2]), either(1), mapped(), child.own(), child.inherited()) }
+    var rounds = 0
+    sleep_ms(22)
+    loop {
+        rounds += 23
+        print(SIZE, plain(1), inferred(), lent([1, 2]), either(1), mapped(), child.own(), child.inherited())
+    }
 }
 ";
 
@@ -68,6 +73,9 @@ fn only_an_edit_that_no_other_declaration_can_observe_is_amended() {
         (".n / 19", ".n / 9", false),
         (".n / 20", ".n += 1; .n", false),
         ("n: 21", "n: 1", false),
+        ("plain(1)", "plain(child.n)", true),
+        ("sleep_ms(22)", "sleep_ms(2)", false),
+        ("rounds += 23", "rounds += 2.5", false),
     ];
     deep(|| {
         for (from, to, expected) in edits {
@@ -82,10 +90,10 @@ fn only_an_edit_that_no_other_declaration_can_observe_is_amended() {
 #[test]
 fn random_edits_of_every_sample_are_amended_rightly_or_not_at_all() {
     let edits = std::env::var("AUTOLIVE_EDITS").map_or(2, |count| count.parse().unwrap());
-    let programs = samples().into_iter().map(|sample| sample.text).filter(|text| text.contains("// => "));
+    let programs = finite_samples().map(|sample| sample.text);
     deep(|| {
         let (mut random, mut amended) = (Rng::with_seed(3), 0);
-        for whole in programs.chain([PROGRAM.to_owned()]).filter(|text| text.contains("fn ")) {
+        for whole in programs.chain(std::iter::repeat_n(PROGRAM.to_owned(), 10)).filter(|text| text.contains("fn ")) {
             let mut db = database(&whole);
             if autolive_image::image(&db, Build::Live).is_err() {
                 continue;

@@ -42,6 +42,14 @@ pub(crate) fn samples() -> Vec<Sample> {
     samples
 }
 
+/// Those that show their output, since the others may never end, and all in the folder that `AUTOLIVE_SAMPLES` names.
+pub(crate) fn finite_samples() -> impl Iterator<Item = Sample> {
+    let more = std::env::var_os("AUTOLIVE_SAMPLES").into_iter();
+    let more = more.flat_map(|folder| Vec::from_iter(autolive_ide::sources(folder.as_ref()))).flatten();
+    let more = more.map(|path| Sample { name: path.display().to_string(), text: fs::read_to_string(path).unwrap() });
+    samples().into_iter().filter(|sample| sample.text.contains("// => ")).chain(more)
+}
+
 impl Sample {
     /// The line and the text of each comment with the marker.
     fn comments<'a>(&'a self, marker: &'a str) -> impl Iterator<Item = (u32, &'a str)> {

@@ -7,7 +7,7 @@ use autolive_ide::{Cursor, Edit, Project, rename, symbols};
 use autolive_image::Build;
 use autolive_live::EngineChoice;
 
-use crate::language::{Sample, samples};
+use crate::language::{Sample, finite_samples};
 use crate::support::{MAIN, database, deep, options, transcript, with_session};
 
 const SUFFIX: &str = "_zq";
@@ -40,16 +40,8 @@ fn rename_all(project: &mut Project) -> anyhow::Result<usize> {
 
 #[test]
 fn a_program_does_the_same_with_every_name_changed() {
-    let more = std::env::var_os("AUTOLIVE_SAMPLES")
-        .into_iter()
-        .flat_map(|folder| Vec::from_iter(autolive_ide::sources(folder.as_ref())));
-    let more = more
-        .flatten()
-        .map(|path| Sample { name: path.display().to_string(), text: std::fs::read_to_string(path).unwrap() });
     let (mut failures, mut total) = (String::new(), 0);
-    // The others may never end.
-    let finite = samples().into_iter().filter(|sample| sample.text.contains("// => "));
-    for Sample { name, text } in finite.chain(more) {
+    for Sample { name, text } in finite_samples() {
         deep(|| {
             let mut project = Project::new(database(&text).source(), Path::new(MAIN));
             let Some(before) = output(&project) else { return };

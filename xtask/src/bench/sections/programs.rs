@@ -92,7 +92,7 @@ pub(super) fn zio(bench: &Bench) -> Result<Vec<Table>> {
 
 pub(super) fn kernels(bench: &Bench) -> Result<Vec<Table>> {
     let sources = KERNELS.map(|name| fixtures::path(&format!("kernels/{name}.zio")));
-    Ok(vec![Rival::C.race(bench, "Kernels", &[], &sources, None)?.with_geometric_mean(None)])
+    Ok(vec![Rival::C.race(bench, "Kernels", &[], &sources, Some(Target::AtMost(2.0)))?])
 }
 
 pub(super) fn cache() -> Result<Vec<Table>> {

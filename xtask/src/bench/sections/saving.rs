@@ -56,13 +56,16 @@ fn await_patch(events: &mut impl Events, start: Instant, revision: usize) -> Res
     Ok((end - start).as_secs_f64())
 }
 
-fn by_watcher(bench: &Bench, shape: Shape, board: &str) -> Result<Sampler<'static>> {
+/// With `changes_calls`, every other save adds a call to the function, and the next takes it away.
+fn by_watcher(bench: &Bench, shape: Shape, board: &str, changes_calls: bool) -> Result<Sampler<'static>> {
     let (project, mut revision) = (looping_project(shape)?, FIRST_REVISION);
     let mut watcher = Watcher::start(bench, project.root(), board)?;
     expect_revision(&watcher.await_output()?, revision)?;
     Ok(Box::new(move || {
         revision += 1;
-        let (text, start) = (project.probe_text_at(revision), Instant::now());
+        let call = if changes_calls && revision % 2 == 1 { "sleep_ms(0)\n" } else { "" };
+        let text = project.probe_text_at(revision).replace("let own Probed", &format!("{call}let own Probed"));
+        let start = Instant::now();
         fs::write(project.probe_path(), text)?;
         await_patch(&mut watcher, start, revision)
     }))
@@ -106,8 +109,11 @@ pub(super) fn measure(bench: &Bench) -> Result<Vec<Table>> {
                 let label = format!("{shape}, on `{board}`, by {way}");
                 compare(label, ROUNDS, build.as_ref().map(by_gcc), ours, target).map(|row| rows.push(row))
             };
-            row("the watcher", by_watcher(bench, shape, board)?)?;
+            row("the watcher", by_watcher(bench, shape, board, false)?)?;
             row("LSP", by_editor(bench, shape, board)?)?;
+            if target.is_some() {
+                row("the watcher, with a new call", by_watcher(bench, shape, board, true)?)?;
+            }
         }
     }
     let headings = ["Project", "`gcc -O0` on one file, and the link", "`autolive`"];
