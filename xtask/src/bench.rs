@@ -108,11 +108,12 @@ impl Bench {
     }
 }
 
-/// Builds and runs an example of this working copy, for a figure that the command line does not give.
-fn example(package: &str, name: &str, profile: &str) -> Command {
-    let mut command = crate::cargo();
-    command.args(["run", "--quiet", "--package", package, "--example", name, "--profile", profile, "--"]);
-    command
+/// Builds an example of this working copy, for a figure that the command line does not give. With `autolive` beside it,
+/// the libraries have the features that they have there, and most need no second build.
+fn example(package: &str, name: &str, profile: &str) -> Result<Command> {
+    let packages = ["--package", "autolive", "--package", package];
+    crate::run(crate::cargo().args(["build", "--quiet", "--example", name, "--profile", profile]).args(packages))?;
+    Ok(Command::new(crate::products(profile).join("examples").join(name)))
 }
 
 /// A temporary folder with these names and texts in it. It is not hidden, since checkers may pass over those that are.

@@ -57,8 +57,12 @@ fn run(command: &mut Command) -> Result<()> {
 /// Builds `autolive` with the profile, and gives its path.
 fn autolive(profile: &str) -> Result<PathBuf> {
     run(cargo().args(["build", "--quiet", "--package", "autolive", "--profile", profile]))?;
+    Ok(products(profile).join("autolive"))
+}
+
+fn products(profile: &str) -> PathBuf {
     let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| root().join("target"), PathBuf::from);
-    Ok(target.join(if profile == "dev" { "debug" } else { profile }).join("autolive"))
+    target.join(if profile == "dev" { "debug" } else { profile })
 }
 
 fn lint() -> Result<()> {

@@ -100,7 +100,7 @@ pub(super) fn cache() -> Result<Vec<Table>> {
         [name, compile, hit] => Some(Row::new(name, Some(hit.parse().ok()?), compile.parse().ok()?, None)),
         _ => None,
     };
-    let output = time(&mut example("autolive-offload", "cache_timing", "release"))?.stdout;
+    let output = time(&mut example("autolive-offload", "cache_timing", "release")?)?.stdout;
     let rows = output.lines().map(row).collect::<Option<_>>().with_context(|| format!("cannot read {output:?}"))?;
     Ok(vec![Table::new("The cache of kernels", ["Kernel", "A hit", "A compile"], Unit::Seconds, rows)])
 }

@@ -59,7 +59,7 @@ fn cost_in_auto(bench: &Bench, source: &Path, answer: &Answer) -> Result<Cost> {
     let run = time(bench.autolive(["run", "--count-instructions", "--board", "qemu:netduinoplus2"]).arg(source))?;
     answer.check(&run.stdout)?;
     // What it gives does not depend on its profile.
-    let printed = time(example("autolive", "thumb_cost", "dev").arg(source))?.stdout;
+    let printed = time(example("autolive", "thumb_cost", "dev")?.arg(source))?.stdout;
     let (output, figures) = printed.split_at(printed.trim_end().rfind('\n').map_or(0, |end| end + 1));
     answer.check(output)?;
     let figures = figures.split_whitespace().map(str::parse).collect::<Result<Vec<_>, _>>()?;
