@@ -3,12 +3,9 @@
 //! Every time is a median. It drives processes and links none of the product, so the other chores stay quick to build.
 
 mod chart;
-mod dialogue;
 mod editor;
 mod fixtures;
 mod gcc;
-mod live;
-mod lsp;
 mod page;
 mod peers;
 mod project;

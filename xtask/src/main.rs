@@ -2,7 +2,10 @@
 
 mod bench;
 mod conformance;
+mod dist;
+mod drivers;
 mod editors;
+mod install;
 mod setup;
 
 use std::path::{Path, PathBuf};
@@ -25,6 +28,10 @@ enum Task {
     Lint,
     /// Package the VS Code extension as editors/vscode/autolive.vsix
     Vsix,
+    /// Pack a release build for this platform, with its manual and completions, into target/dist
+    Dist,
+    /// Install the last commit with Cargo and from an archive, and try both with their source deleted
+    TryInstall,
     /// Run a folder of test programs, those in Auto on each engine
     Conformance {
         folder: PathBuf,
@@ -107,6 +114,8 @@ fn main() -> Result<ExitCode> {
         Task::Setup => setup::setup()?,
         Task::Lint => lint()?,
         Task::Vsix => editors::vsix()?,
+        Task::Dist => println!("{}", dist::pack(&autolive("release")?, &products("dist"))?.display()),
+        Task::TryInstall => install::try_both_ways()?,
         Task::Conformance { folder, engines } => conformance::run(&autolive("dev")?, &folder, &engines)?,
         Task::Bench(arguments) => bench::run(arguments)?,
     }

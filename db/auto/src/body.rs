@@ -22,6 +22,8 @@ pub(crate) struct Body<'db> {
     pub routines: Vec<Routine<'db>>,
     /// Whether it rests on something that has an error, here or elsewhere.
     pub broken: bool,
+    /// Whether a type has outgrown the limit, here or in a generic whose result it has needed.
+    pub has_runaway_type: bool,
     pub findings: Findings<'db>,
     pub behaviour: Behaviour<'db>,
     /// What cannot be judged until the bodies of callees are known.

@@ -160,7 +160,7 @@ pub(crate) fn provisional_result<'db>(db: &'db dyn Db, instance: Instance<'db>) 
     let mut checker = Checker::new(db, instance, Hints::default());
     let written = instance.decl(db).shape(db).function().and_then(|function| function.result.as_ref());
     let ty = written.map_or(Ty::Void, |written| checker.result_annotation(written));
-    Inferred { ty: checker.closed(ty), cycle: vec![instance] }
+    Inferred { ty: checker.closed(ty), cycle: vec![instance], has_runaway_type: false }
 }
 
 /// Also tells whether a part of the type had to be guessed.

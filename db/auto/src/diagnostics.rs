@@ -62,13 +62,11 @@ fn semantic_diagnostics<'db>(db: &'db dyn Db, file: File) -> Found<'db> {
     for &decl in declarations(db, file) {
         let checked = checked(db, decl);
         found.extend_from_slice(&checked.diagnostics);
-        used_imports.extend(checked.imports.iter().map(|(import, name)| (*import, name)));
+        used_imports.extend(checked.imports.iter().flat_map(|(import, name)| [(*import, None), (*import, Some(name))]));
         used.extend(checked.dependencies.iter().filter(|&&dependency| dependency != decl));
     }
     for (index, (import, target)) in uses(db, file).iter().zip(imports(db, file)).enumerate() {
-        let is_used = |name: Option<&Name>| {
-            used_imports.iter().any(|&(own, supplied)| own == index && name.is_none_or(|name| name == supplied))
-        };
+        let is_used = |name: Option<&Name>| used_imports.contains(&(index, name));
         check_import(db, module(db, file), import, target, &is_used, &mut found);
     }
     // Nothing imports the entry file, so what it does not use itself is not used.

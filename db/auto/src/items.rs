@@ -79,6 +79,7 @@ pub(crate) struct Target<'db> {
 pub(crate) struct Inferred<'db> {
     pub ty: Ty<'db>,
     pub cycle: Vec<Instance<'db>>,
+    pub has_runaway_type: bool,
 }
 
 /// The names of the type arguments that an instance starts with.
@@ -209,7 +210,9 @@ pub(crate) fn declared_result<'db>(db: &'db dyn Db, instance: Instance<'db>) -> 
 pub(crate) fn inferred_result<'db>(db: &'db dyn Db, instance: Instance<'db>) -> Inferred<'db> {
     let body = check::body(db, instance);
     match body.routines.first() {
-        Some(routine) => Inferred { ty: routine.result, cycle: body.cycle.clone() },
+        Some(routine) => {
+            Inferred { ty: routine.result, cycle: body.cycle.clone(), has_runaway_type: body.has_runaway_type }
+        }
         None => check::provisional_result(db, instance),
     }
 }

@@ -141,7 +141,10 @@ fn in_file<'db>(db: &'db dyn Db, file: File, name: Name) -> Found<'db> {
         return Found::One(Def::Decl(decl), None);
     }
     let (mut found, mut fallback) = (Found::Nothing, Found::Nothing);
-    for (index, (import, target)) in uses(db, file).iter().zip(imports(db, file)).enumerate() {
+    let (uses, targets, suppliers) = (uses(db, file), imports(db, file), suppliers(db, file));
+    let mut candidates = [suppliers.by_name.get(&name).map_or(&[][..], Vec::as_slice), &suppliers.whole].concat();
+    candidates.sort_unstable();
+    for (index, import, target) in candidates.into_iter().map(|index| (index, &uses[index], &targets[index])) {
         let names_module = import.names.is_none() && import.path.last() == Some(&name);
         let decl =
             target.as_ref().ok().filter(|_| brings(import, &name)).and_then(|&target| exported(db, target, &name));
@@ -165,6 +168,28 @@ fn in_file<'db>(db: &'db dyn Db, file: File, name: Name) -> Found<'db> {
         (Found::Nothing, _) => builtin().unwrap_or(fallback),
         _ => found,
     }
+}
+
+/// The positions of a file's `use`s.
+#[derive(Default, PartialEq, Eq)]
+struct Suppliers {
+    by_name: FxHashMap<Name, Vec<usize>>,
+    /// Those that list no names.
+    whole: Vec<usize>,
+}
+
+#[salsa::tracked]
+fn suppliers(db: &dyn Db, file: File) -> Suppliers {
+    let mut found = Suppliers::default();
+    for (index, import) in uses(db, file).iter().enumerate() {
+        match &import.names {
+            Some(names) => {
+                names.iter().for_each(|name| found.by_name.entry(name.text.clone()).or_default().push(index))
+            }
+            None => found.whole.push(index),
+        }
+    }
+    found
 }
 
 fn brings(import: &Use, name: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use autolive_base::{Code, Db, Diagnostic, File, MANIFEST, Span, TextRange, join_paths};
+use autolive_base::{Code, Db, Diagnostic, File, MANIFEST, Span, TextRange, file_problems, join_paths};
 use autolive_syntax::auto::{Element, Kind, Node, Token, literal};
 
 use crate::decl::parse;
@@ -38,7 +38,7 @@ pub fn manifest(db: &dyn Db, file: File) -> Manifest {
     let mut tokens = Vec::new();
     collect(parse(db, file).root(), &mut tokens);
     let mut manifest = Manifest::default();
-    let mut problems = Vec::new();
+    let mut problems = if file.exists(db) { file_problems(db, file, &[]) } else { Vec::new() };
     let mut problem = |range: TextRange, message: String| {
         problems.push(Diagnostic::new(Code::Manifest, Span { file, range }, message))
     };

@@ -22,15 +22,23 @@ use autolive_ide::Project;
 use autolive_live::boards::firmware;
 use autolive_live::{EngineChoice, Options};
 use clap::builder::PossibleValuesParser;
-use clap::{Args, Parser, ValueEnum};
+use clap::{Args, CommandFactory, Parser, ValueEnum};
 use zio::Setting;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+const EXAMPLES: &str = "Examples:
+  autolive new blink                          make a project
+  autolive live blink                         run it on the simulator, and patch it after every save
+  autolive live blink --board qemu:microbit   the same on an emulated board
+  autolive boards stm32f401                   find the name of a chip
+  autolive flash blink --board STM32F401RETx  store it, so that the board starts it alone
+  autolive repl blink                         read and write its variables from Zio";
+
 /// Save a file, and the running microcontroller changes, with its state kept.
 #[derive(Parser)]
-#[command(name = "autolive", version)]
+#[command(name = "autolive", version, after_help = EXAMPLES)]
 enum Command {
     /// Make a project that runs at once
     New {
@@ -149,6 +157,8 @@ enum Command {
         #[command(flatten)]
         source: Source,
     },
+    /// Print a script with which a shell completes these commands
+    Completions { shell: clap_complete::Shell },
     /// Serve an editor on the standard streams
     Lsp {
         /// Accepted for the clients that always pass it
@@ -246,6 +256,11 @@ fn execute(command: Command) -> Result<bool> {
             terminal::print(known.explanation()).map(|()| true)
         }
         Command::Dump { view, source } => dump::dump(&Project::open(&source.path)?, view),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "autolive", &mut script);
+            terminal::print(str::from_utf8(&script)?).map(|()| true)
+        }
         Command::Lsp { .. } => {
             // Huge pages speed up a short run, but would add a sixth to the memory of a server that stays.
             #[cfg(target_os = "linux")]

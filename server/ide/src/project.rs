@@ -25,7 +25,10 @@ impl Disk {
     pub fn text(path: &Path) -> std::io::Result<String> {
         std::fs::metadata(path).and_then(|metadata| match metadata.len() {
             _ if !metadata.is_file() => Err(ErrorKind::NotFound.into()),
-            0..=MAX_FILE_BYTES => std::fs::read_to_string(path),
+            0..=MAX_FILE_BYTES => String::from_utf8(std::fs::read(path)?).map_err(|error| {
+                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+                std::io::Error::other(format!("line {} is not UTF-8", valid.split(|&byte| byte == b'\n').count()))
+            }),
             _ => Err(std::io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20))),
         })
     }
@@ -134,7 +137,7 @@ impl Project {
         folders
             .map(|folder| folder.join("main.at"))
             .chain([folder.join(autolive_zio_db::MAIN)])
-            .find(|entry| entry.is_file())
+            .find(|entry| entry.is_file() || entry.is_symlink())
     }
 
     pub fn new(files: Arc<dyn Files>, entry: &Path) -> Project {

@@ -38,6 +38,8 @@ pub struct Workspace {
     found: BTreeSet<PathBuf>,
     open: BTreeSet<PathBuf>,
     running: Option<PathBuf>,
+    /// Those of the program that was last asked about.
+    strays: Option<(PathBuf, Vec<PathBuf>)>,
     /// Whether `homes` must be worked out again.
     is_unsettled: bool,
     /// The programs whose diagnostics may have changed.
@@ -61,6 +63,7 @@ impl Workspace {
             found,
             open,
             running: None,
+            strays: None,
             is_unsettled: false,
             stale,
             clock: 0,
@@ -237,7 +240,7 @@ impl Workspace {
         self.has_losses |= used.len() < self.programs.len();
         self.programs.retain(|entry, _| used.contains(entry));
         self.stale.retain(|entry| used.contains(entry));
-        (self.homes, self.is_unsettled) = (homes, false);
+        (self.homes, self.strays, self.is_unsettled) = (homes, None, false);
     }
 
     /// Makes programs for the files that are in none, starting with those that no other such file imports.
@@ -292,7 +295,13 @@ impl Workspace {
     }
 
     /// The files that are not the program's own, and that it might import.
-    pub fn strays(&self, entry: &Path) -> Vec<PathBuf> {
+    pub fn strays(&mut self, entry: &Path) -> Vec<PathBuf> {
+        let known = self.strays.take().filter(|(own, _)| own == entry && !self.is_unsettled);
+        let found = known.unwrap_or_else(|| (entry.to_owned(), self.find_strays(entry)));
+        self.strays.insert(found).1.clone()
+    }
+
+    fn find_strays(&self, entry: &Path) -> Vec<PathBuf> {
         let package = entry.ancestors().nth(2).unwrap_or(Path::new(""));
         let near = [&self.found, &self.open]
             .map(|paths| paths.range(package.to_owned()..).take_while(|path| path.starts_with(package)));

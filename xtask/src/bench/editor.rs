@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::Bench;
-use super::lsp::{Client, uri};
 use super::project::{FIRST_REVISION, Language, Project, Shape};
+use crate::drivers::lsp::{Client, uri};
 
 /// Between keystrokes. It lets the server finish what it does after answering, which would slow the next one measured.
 const PAUSE: Duration = Duration::from_millis(20);

@@ -39,7 +39,7 @@ fn system_field(path: &str, name: &str) -> Option<String> {
     Some(text.lines().find_map(|line| line.strip_prefix(name)?.trim_start().strip_prefix(':'))?.trim().to_owned())
 }
 
-pub(super) fn system_megabytes(path: &str, name: &str) -> Option<f64> {
+fn system_megabytes(path: &str, name: &str) -> Option<f64> {
     Some(system_field(path, name)?.strip_suffix(" kB")?.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
@@ -59,4 +59,9 @@ pub(super) fn describe(mut autolive: Command) -> String {
     });
     let own = version_from(autolive.arg("--version")).unwrap_or_default();
     format!("Measured on {}, with `autolive` {own}; {}.\n", machine.join(", "), peers.join("; "))
+}
+
+pub(super) fn resident_megabytes(process: u32) -> anyhow::Result<f64> {
+    let found = system_megabytes(&format!("/proc/{process}/status"), "VmRSS");
+    found.ok_or_else(|| anyhow::anyhow!("memory is measured only on Linux"))
 }

@@ -314,8 +314,11 @@ impl<'db> Checker<'db> {
             diagnostic.label(decl.place(), "it has no body");
         }
         let result = items::declared_result(db, self.resolved_instance(instance)).or_else(|| {
-            let instance = self.needed_instance(instance)?;
+            // A generic that calls itself twice with ever larger types would have every path to the limit tried.
+            let is_generic = !instance.args(db).is_empty();
+            let instance = self.needed_instance(instance).filter(|_| !(is_generic && self.body.has_runaway_type))?;
             let inferred = items::inferred_result(db, instance);
+            self.body.has_runaway_type |= is_generic && inferred.has_runaway_type;
             self.body.cycle.extend(&inferred.cycle);
             Some(inferred.ty)
         });

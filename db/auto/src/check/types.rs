@@ -52,6 +52,7 @@ impl<'db> Checker<'db> {
         if !ty.is_too_large(self.db) {
             return ty;
         }
+        self.body.has_runaway_type = true;
         self.bad_type(
             Code::Limit,
             at,

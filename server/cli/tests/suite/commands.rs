@@ -77,15 +77,15 @@ fn files_as_people_save_them_give_the_same_result() {
         b"print(\"\xE9\")",
         "check",
         expect![[r#"
-        error[E004]: cannot read .../main.at: stream did not contain valid UTF-8
-         --> main.at:1:1
-          |
-        1 |
-          | ^
+            error[E004]: cannot read .../main.at: line 1 is not UTF-8
+             --> main.at:1:1
+              |
+            1 |
+              | ^
 
-        checked: 1 error, 0 warnings
-        status 1
-    "#]],
+            checked: 1 error, 0 warnings
+            status 1
+        "#]],
     );
 }
 
@@ -346,4 +346,41 @@ fn check_can_watch() {
     assert_eq!(checker.wait_for(|_| true)["code"], "E006");
     checker.save("util.at", "pub fn half(n int) int { n / 2 }\n");
     assert_eq!(checker.wait_for(|_| true)["code"], "E014");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_cannot_be_read_is_named() {
+    let cases = [("main.at", "pac.at"), ("main.at", "main.at"), ("main.at", "part.at"), ("main.zio", "part.zio")];
+    let mut shown = String::new();
+    for ((entry, bad), is_loop) in cases.into_iter().flat_map(|case| [(case, false), (case, true)]) {
+        let folder = tempfile::tempdir().unwrap();
+        let [entry_path, part, bad] = [entry, &entry.replace("main", "part"), bad].map(|it| folder.path().join(it));
+        fs::write(entry_path, if entry == "main.at" { "use part\nprint(1)" } else { "(require :part)" }).unwrap();
+        fs::write(part, "").unwrap();
+        fs::write(&bad, b"\n\xFF").unwrap();
+        if is_loop {
+            fs::remove_file(&bad).and_then(|()| std::os::unix::fs::symlink(&bad, &bad)).unwrap();
+        }
+        let transcript = run_in(folder.path(), "run");
+        assert!(transcript.ends_with("status 1\n"), "{transcript}");
+        shown += &format!("{}\n", transcript.lines().next().unwrap());
+    }
+    expect![[r#"
+        error[E004]: cannot read .../pac.at: line 2 is not UTF-8
+        error[E004]: cannot read .../pac.at: Too many levels of symbolic links (os error 40)
+        error[E004]: cannot read .../main.at: line 2 is not UTF-8
+        error[E004]: cannot read .../main.at: Too many levels of symbolic links (os error 40)
+        error[E004]: cannot read .../part.at: line 2 is not UTF-8
+        error[E004]: cannot read .../part.at: Too many levels of symbolic links (os error 40)
+        Error: cannot load module part: stream did not contain valid UTF-8 at line 1, col 1
+        Error: cannot load module part: Too many levels of symbolic links (os error 40) at line 1, col 1
+    "#]]
+    .assert_eq(&shown);
+}
+
+#[test]
+fn a_generic_that_multiplies_is_refused() {
+    let refusal = run("fn grow<T>(x T) {\n    grow((x, 1))\n    grow((1, x))\n}\ngrow(1)", "check");
+    assert!(refusal.starts_with("error[E003]: `grow` cannot be used with these types"), "{refusal}");
 }

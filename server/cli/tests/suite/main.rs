@@ -21,6 +21,7 @@ mod kernel_engines;
 mod kernel_generator;
 mod kernel_tools;
 mod language;
+mod layering;
 mod learning;
 mod links;
 mod migration;

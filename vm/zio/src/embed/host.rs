@@ -88,7 +88,8 @@ impl IoHost for RealHost {
     }
 
     fn file_exists(&self, path: &Path) -> io::Result<bool> {
-        Ok(path.exists())
+        // A link that cannot be followed is there, and reading it tells why.
+        Ok(path.try_exists().unwrap_or_else(|_| path.is_symlink()))
     }
 
     fn is_directory(&self, path: &Path) -> io::Result<bool> {

@@ -72,11 +72,11 @@ pub(super) fn memory(bench: &Bench) -> Result<Vec<Table>> {
     let (edits, within_limit) = (bench.size(10_000), Some(Target::AtMost(1.0)));
     let table = |shape| {
         let mut editor = Editor::on_auto(bench, shape)?;
-        let checked = editor.client.server.resident_megabytes()?;
+        let checked = crate::bench::peers::resident_megabytes(editor.client.server.id())?;
         let mut after = |edits| {
             QUERIES[..4].iter().cycle().take(edits).try_for_each(|&query| editor.edit_and_ask(query).map(drop))?;
             editor.check_workspace()?;
-            editor.client.server.resident_megabytes()
+            crate::bench::peers::resident_megabytes(editor.client.server.id())
         };
         let (early, late) = (after(edits / 10)?, after(edits - edits / 10)?);
         let (few, all) = (grouped(edits / 10), grouped(edits));

@@ -7,11 +7,11 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::bench::editor::{Editor, Query};
-use crate::bench::live::{Events, Watcher};
 use crate::bench::project::{Language, Project, Shape};
 use crate::bench::table::{Table, Target, Unit, grouped};
 use crate::bench::timing::{Sampler, compare, time, time_with_input};
 use crate::bench::{Bench, fixtures, folder};
+use crate::drivers::live::{Events, Watcher};
 
 const ROUNDS: usize = 5;
 
@@ -91,7 +91,8 @@ loop {{
         )
     };
     let (folder, mut revision) = (folder([("main.at", program(0))])?, 0);
-    let (mut watcher, sum) = (Watcher::start(bench, folder.path(), "sim")?, (0..length).map(|i| i % 7).sum::<usize>());
+    let (mut watcher, sum) =
+        (Watcher::start(bench.autolive([]), folder.path(), "sim")?, (0..length).map(|i| i % 7).sum::<usize>());
     watcher.await_output()?;
     Ok(Box::new(move || {
         revision += 1;
@@ -110,7 +111,7 @@ fn watching(bench: &Bench, count: usize) -> Result<Sampler<'_>> {
     let uses = each(count, |i| format!("print(level{i})\n"));
     let folder = folder([("main.at", format!("{variables}{uses}loop {{ sleep_ms(1) }}\n"))])?;
     Ok(Box::new(move || {
-        let mut watcher = Watcher::start(bench, folder.path(), "sim")?;
+        let mut watcher = Watcher::start(bench.autolive([]), folder.path(), "sim")?;
         (0..count).try_for_each(|_| watcher.await_output().map(drop))?;
         let start = watcher.0.send(&each(count, |i| format!("watch level{i}\n")))?;
         let (mut is_shown, mut taken) = (vec![false; count], Duration::ZERO);

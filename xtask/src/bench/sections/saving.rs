@@ -9,11 +9,11 @@ use serde_json::json;
 use crate::bench::Bench;
 use crate::bench::editor::Editor;
 use crate::bench::gcc::Build;
-use crate::bench::live::{Events, Watcher};
 use crate::bench::peers::QEMU;
 use crate::bench::project::{FIRST_REVISION, Language, Project, Shape, revision_in};
 use crate::bench::table::{Table, Target, Unit};
 use crate::bench::timing::{Sampler, compare, time};
+use crate::drivers::live::{Events, Watcher};
 
 const ROUNDS: usize = 15;
 /// Keeps a save apart from the work that follows the one before.
@@ -59,7 +59,7 @@ fn await_patch(events: &mut impl Events, start: Instant, revision: usize) -> Res
 /// With `changes_calls`, every other save adds a call to the function, and the next takes it away.
 fn by_watcher(bench: &Bench, shape: Shape, board: &str, changes_calls: bool) -> Result<Sampler<'static>> {
     let (project, mut revision) = (looping_project(shape)?, FIRST_REVISION);
-    let mut watcher = Watcher::start(bench, project.root(), board)?;
+    let mut watcher = Watcher::start(bench.autolive([]), project.root(), board)?;
     expect_revision(&watcher.await_output()?, revision)?;
     Ok(Box::new(move || {
         revision += 1;

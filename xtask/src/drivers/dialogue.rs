@@ -11,16 +11,16 @@ use serde_json::Value;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Takes one message from a stream, or none at its end.
-pub(super) type Framing = fn(&mut dyn BufRead) -> Option<Vec<u8>>;
+pub(crate) type Framing = fn(&mut dyn BufRead) -> Option<Vec<u8>>;
 
-pub(super) struct Dialogue {
+pub(crate) struct Dialogue {
     child: Child,
     input: ChildStdin,
     messages: Receiver<(Instant, Vec<u8>)>,
 }
 
 impl Dialogue {
-    pub(super) fn start(command: &mut Command, framing: Framing) -> Result<Dialogue> {
+    pub(crate) fn start(command: &mut Command, framing: Framing) -> Result<Dialogue> {
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
         let mut child = spawned.with_context(|| format!("cannot run {command:?}"))?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).context("the process has no pipes")?;
@@ -33,21 +33,20 @@ impl Dialogue {
     }
 
     /// Gives the time at which it began.
-    pub(super) fn send(&mut self, text: &str) -> Result<Instant> {
+    pub(crate) fn send(&mut self, text: &str) -> Result<Instant> {
         let start = Instant::now();
         self.input.write_all(text.as_bytes())?;
         Ok(start)
     }
 
     /// With the time of its arrival, so that parsing it is not counted.
-    pub(super) fn receive(&mut self) -> Result<(Instant, Value)> {
+    pub(crate) fn receive(&mut self) -> Result<(Instant, Value)> {
         let (arrival, message) = self.messages.recv_timeout(PATIENCE).context("the process does not answer")?;
         Ok((arrival, serde_json::from_slice(&message)?))
     }
 
-    pub(super) fn resident_megabytes(&self) -> Result<f64> {
-        super::peers::system_megabytes(&format!("/proc/{}/status", self.child.id()), "VmRSS")
-            .context("memory is measured only on Linux")
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
     }
 }
 

@@ -2,15 +2,15 @@
 
 use std::io::BufRead;
 use std::path::Path;
+use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::Bench;
 use super::dialogue::Dialogue;
 
-pub(super) trait Events {
+pub(crate) trait Events {
     fn next_event(&mut self) -> Result<(Instant, Value)>;
 
     /// Skips those of other kinds, unless they tell of a failure.
@@ -31,13 +31,13 @@ pub(super) trait Events {
 }
 
 /// `autolive live`
-pub(super) struct Watcher(pub Dialogue);
+pub(crate) struct Watcher(pub Dialogue);
 
 impl Watcher {
-    pub(super) fn start(bench: &Bench, folder: &Path, board: &str) -> Result<Watcher> {
+    pub(crate) fn start(mut autolive: Command, folder: &Path, board: &str) -> Result<Watcher> {
         let read_line = |stream: &mut dyn BufRead| stream.split(b'\n').next()?.ok();
-        let mut command = bench.autolive(["live", "--format", "json", "--board", board]);
-        Ok(Watcher(Dialogue::start(command.arg(folder), read_line)?))
+        autolive.args(["live", "--format", "json", "--board", board]);
+        Ok(Watcher(Dialogue::start(autolive.arg(folder), read_line)?))
     }
 }
 

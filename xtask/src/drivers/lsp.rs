@@ -12,14 +12,14 @@ use serde_json::{Value, json};
 use super::dialogue::Dialogue;
 use super::live::Events;
 
-pub(super) struct Client {
+pub(crate) struct Client {
     pub server: Dialogue,
     requests: u64,
     events: VecDeque<(Instant, Value)>,
 }
 
 /// Enough for the folders that are made here.
-pub(super) fn uri(path: &Path) -> String {
+pub(crate) fn uri(path: &Path) -> String {
     format!("file://{}", path.display())
 }
 
@@ -32,7 +32,7 @@ fn read_message(stream: &mut dyn BufRead) -> Option<Vec<u8>> {
 
 impl Client {
     /// It pulls diagnostics, so each report is known to be of the latest text.
-    pub(super) fn start(command: &mut Command, root: &Path) -> Result<Client> {
+    pub(crate) fn start(command: &mut Command, root: &Path) -> Result<Client> {
         let server = Dialogue::start(command.current_dir(root), read_message)?;
         let mut client = Client { server, requests: 0, events: VecDeque::new() };
         let params = json!({
@@ -52,12 +52,12 @@ impl Client {
     }
 
     /// Gives the time at which it was sent.
-    pub(super) fn notify(&mut self, method: &str, params: Value) -> Result<Instant> {
+    pub(crate) fn notify(&mut self, method: &str, params: Value) -> Result<Instant> {
         self.send(json!({ "method": method, "params": params }))
     }
 
     /// Gives the result, with the time of its arrival.
-    pub(super) fn request(&mut self, method: &str, params: Value) -> Result<(Instant, Value)> {
+    pub(crate) fn request(&mut self, method: &str, params: Value) -> Result<(Instant, Value)> {
         self.requests += 1;
         self.send(json!({ "id": self.requests, "method": method, "params": params }))?;
         loop {
