@@ -5,6 +5,7 @@ mod conformance;
 mod dist;
 mod drivers;
 mod editors;
+mod fuzz;
 mod install;
 mod setup;
 
@@ -38,6 +39,13 @@ enum Task {
         /// Only these of interp, native, thumb and microbit
         #[arg(long, value_delimiter = ',')]
         engines: Vec<String>,
+    },
+    /// Fuzz the parsers, the formatter, the checker, the verifier and the loader
+    Fuzz {
+        #[arg(value_parser = fuzz::TARGETS, default_values = fuzz::TARGETS)]
+        targets: Vec<String>,
+        #[arg(long, default_value_t = 600)]
+        seconds: u32,
     },
     /// Time autolive beside its installed peers, and print the tables of docs/performance.md
     Bench(bench::Arguments),
@@ -117,6 +125,7 @@ fn main() -> Result<ExitCode> {
         Task::Dist => println!("{}", dist::pack(&autolive("release")?, &products("dist"))?.display()),
         Task::TryInstall => install::try_both_ways()?,
         Task::Conformance { folder, engines } => conformance::run(&autolive("dev")?, &folder, &engines)?,
+        Task::Fuzz { targets, seconds } => fuzz::fuzz(&targets, seconds)?,
         Task::Bench(arguments) => bench::run(arguments)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -33,7 +33,7 @@ fn dependencies_point_up_the_table_and_avoid_what_a_crate_never_knows() {
     let (metadata, mut faults) = (serde_json::from_slice::<Value>(&asked.stdout).unwrap(), BTreeSet::new());
     let folder = |path: &Value| Path::new(path.as_str()?).strip_prefix(&root).ok().map(Path::to_owned);
     let packages = metadata["packages"].as_array().unwrap();
-    for package in packages.iter().filter(|package| package["name"] != "xtask") {
+    for package in packages.iter().filter(|package| !folder(&package["manifest_path"]).unwrap().starts_with("xtask")) {
         let own = folder(&package["manifest_path"]).unwrap().parent().unwrap().to_owned();
         let (rank, unknown) = *listed.get(&*own).unwrap_or_else(|| panic!("the table lacks {}", own.display()));
         for used in package["dependencies"].as_array().unwrap().iter().filter(|used| used["kind"].is_null()) {
