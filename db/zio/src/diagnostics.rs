@@ -157,6 +157,10 @@ impl<'db> Judge<'db> {
         let diagnostic = self.report(code, node, message);
         match meant {
             _ if !is_written => _ = diagnostic.help("it is in the code that this macro gives"),
+            Some(meant) if name.strip_prefix('@') == Some(meant) => {
+                let call = format!("(deref {meant})");
+                diagnostic.help(format!("Zio has no `@`; write `{call}`")).fix(place, call);
+            }
             Some(meant) => _ = diagnostic.help(format!("did you mean `{meant}`?")).fix(place, meant),
             None => {}
         }

@@ -384,3 +384,10 @@ fn a_generic_that_multiplies_is_refused() {
     let refusal = run("fn grow<T>(x T) {\n    grow((x, 1))\n    grow((1, x))\n}\ngrow(1)", "check");
     assert!(refusal.starts_with("error[E003]: `grow` cannot be used with these types"), "{refusal}");
 }
+
+#[test]
+fn an_at_sign_in_zio_is_explained() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("main.zio"), "(def room (atom 1))\n(println @room)").unwrap();
+    assert!(run_in(folder.path(), "check").contains("help: Zio has no `@`; write `(deref room)`"));
+}

@@ -295,3 +295,9 @@ fn a_simulation_reloads_with_its_state_and_takes_up_a_program_that_it_has_stoppe
         while client.output() != "7 true" {}
     }
 }
+
+#[test]
+fn the_thermostat_passes_its_own_tests() {
+    let transcript = run_in(&repository().join("fixtures/thermostat"), "test");
+    assert!(transcript.ends_with("tested: 4 passed, 0 failed\nstatus 0\n"), "{transcript}");
+}
