@@ -40,7 +40,11 @@ pub(crate) fn try_both_ways() -> Result<()> {
 fn install(scratch: &Path) -> Result<PathBuf> {
     let clone = scratch.join(CLONE);
     run(Command::new("git").args(["clone", "--quiet"]).arg(root()).arg(&clone))?;
+    // Cargo would take crates that were built from other sources for the clone's, and theirs for this working copy's
+    // unless the profiles differed.
+    run(cargo().args(["clean", "--quiet", "--workspace"]))?;
     let mut install = cargo();
+    install.env("CARGO_INCREMENTAL", "0");
     install.args(["install", "--quiet", "--locked", "--debug", "--git", &uri(&clone), "autolive", "--root"]);
     run(install.arg(scratch).arg("--target-dir").arg(products("dev").join("..")))?;
 
@@ -61,11 +65,11 @@ fn try_out(autolive: &dyn Fn() -> Command, project: &Path) -> Result<()> {
     let text = fs::read_to_string(&main)?;
     for board in ["sim", "qemu:netduinoplus2"] {
         let mut watcher = Watcher::start(autolive(), project, board)?;
-        ensure!(watcher.await_output()? == "blink 1", "it does not blink on {board}");
-        fs::write(&main, text.replace("\"blink\"", "\"wink\""))?;
+        ensure!(watcher.await_output()? == "tick 1", "it does not start on {board}");
+        fs::write(&main, text.replace("tick $", "tock $"))?;
         watcher.await_event("patched")?;
         let line = std::iter::repeat_with(|| watcher.await_output()).take(3).last().context("no output")??;
-        ensure!(line.starts_with("wink ") && line != "wink 1", "after a patch on {board} it prints {line:?}");
+        ensure!(line.starts_with("tock ") && line != "tock 1", "after a patch on {board} it prints {line:?}");
         drop(watcher);
         fs::write(&main, &text)?;
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use autolive_base::{Content, Database, Db, Diagnostic};
 use autolive_image::Build;
-use autolive_syntax::{Edit, SyntaxError, auto, zio};
+use autolive_syntax::{Edit, auto, zio};
 
 pub(crate) fn parse_auto(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };
@@ -27,8 +27,7 @@ pub(crate) fn format(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };
     let ink =
         |text: &str| String::from_iter(text.chars().filter(|&it| !it.is_whitespace() && !",\u{feff}".contains(it)));
-    let formatters: [fn(&str) -> Result<Vec<Edit>, SyntaxError>; 2] = [auto::format, zio::format];
-    for format in formatters {
+    for format in [auto::format, zio::format] {
         let Ok(edits) = format(text) else { continue };
         let formatted = Edit::apply(text, &edits);
         assert_eq!(ink(&formatted), ink(text));
