@@ -28,7 +28,7 @@ fn a_folder_is_formatted_past_the_files_that_cannot_be() {
     expect![[r#"
         out: ./src/é #1.at
         error: ./broken.at:2:8: expected `)`
-        error: cannot read ./latin.at: stream did not contain valid UTF-8
+        error: cannot read ./latin.at: line 1 is not UTF-8
         error: notes.txt is not a source file: its name should end in .at or .zio
         error: cannot open gone.at: No such file or directory (os error 2)
         status 1
